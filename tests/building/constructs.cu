@@ -1,4 +1,4 @@
-// The ways in which real sources mix host and device code. `everything` launches each kernel once.
+// The ways in which real sources mix host and device code. `everything` launches each kind once.
 #include <torch/extension.h>
 #include <ATen/cuda/CUDAContext.h>
 #include <c10/cuda/CUDAGuard.h>
@@ -40,6 +40,11 @@ template __global__ void widen<float>(const float*, float*, const __grid_constan
 template <int FACTOR, Mode MODE = Mode::Minus>
 static __global__ void __launch_bounds__(THREADS) scale(float* x, int n) {
     if (index() < n) x[index()] *= MODE == Mode::Plus ? FACTOR : -FACTOR;
+}
+
+void between_kernels(float* x) {
+    widen<<<1, 1>>>((short*)x, x, 0);
+    widen<<<1, 1>>>((int*)x, x, 0);
 }
 
 namespace {

@@ -118,14 +118,16 @@ def test_an_honest_kernel_takes_the_fast_build_and_then_the_cache(build):
 @pytest.mark.nvcc
 def test_the_split_build_gives_the_stock_builds_machine_code():
     kernels = runpy.run_path(str(ROOT / "benchmarks" / "device_code.py"))["kernels"]
-    bare = {"no_implicit_headers": True, "extra_cuda_cflags": ["--use_fast_math"]}
+    bare = {"no_implicit_headers": True, "extra_cuda_cflags": ["-O3", "--use_fast_math"]}
     # The lighter header halves the stock build's minute.
     fast, stock = (
         product(CONSTRUCTS.replace("torch/extension.h", "torch/types.h"), only, **bare) for only in ("fast", "stock")
     )
     assert (fast.result.method, fast.result.reason, stock.result.method) == ("fast", "", "stock")
-    assert len(kernels(stock.library)) == 9
+    assert len(kernels(stock.library)) == 11
     assert kernels(fast.library) == kernels(stock.library)
+    # nvcc's code for a kernel can depend on the kernels before it.
+    assert list(kernels(fast.library)) == list(kernels(stock.library))
 
 
 @pytest.mark.nvcc

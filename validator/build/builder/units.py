@@ -5,6 +5,7 @@ import posixpath
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from validator.build.flags import Uncertain, header_flags, host_flags
 from validator.build.messages import Kit, Order
 from validator.build.requests import is_cuda
 from validator.build.split import includes
-from validator.build.split.halves import Halves, stood_in_for
+from validator.build.split.halves import Halves, is_place, stood_in_for
 
 FALLS_BACK = "it needs the stock build, because "
 # An error that more of torch's headers might mend.
@@ -86,7 +87,7 @@ class Unit:
         # Where there are other sources, a plain kernel that this one only declares may come from them.
         plain = [symbol for kind, symbol in symbols if kind == "U" and not others and _is_kernel(symbol, halves)]
         defined = {symbol for kind, symbol in _symbols(device) if kind in "TW"}
-        for symbol in {*instances, *plain} - defined:
+        for symbol in {*filterfalse(is_place, instances), *plain} - defined:
             raise Uncertain(f"g++ and nvcc disagree on the kernel {qualified(symbol)[-1]}")
         return Built((device, host), reason)
 
@@ -196,8 +197,8 @@ def _is_kernel(symbol: str, halves: Halves) -> bool:
 
 
 def _symbols(file: Path) -> list[tuple[str, str]]:
-    """Each one's kind, as nm letters it, and its name."""
-    rows = (row.split() for row in _tool(["nm", "-P", str(file)]).splitlines())
+    """Each one's kind, as nm letters it, and its name, in the file's own order."""
+    rows = (row.split() for row in _tool(["nm", "-P", "--no-sort", str(file)]).splitlines())
     return [(row[1], row[0]) for row in rows]
 
 

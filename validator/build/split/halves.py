@@ -20,13 +20,21 @@ _UNSHARED_MACRO = re.compile(
 )
 # The host's copy of a kernel template shows which instances exist, and the linker takes nvcc's in its place.
 _STAND_IN = "__attribute__((used, noipa)) "
-_STAND_IN_BODY = "{ static const char kvet_stand_in __attribute__((used)) = 0; __builtin_trap(); }"
+# The markers stay in order of first use, as nvcc's kernels do: a kernel's code can depend on those before it.
+_STAND_IN_BODY = "{ static const char kvet_stand_in __attribute__((used, no_reorder)) = 0; __builtin_trap(); }"
+# An instance of this is named before each plain kernel, to show where that falls among the instances.
+_PLACE = f"template <int> {_STAND_IN}void kvet_place() {_STAND_IN_BODY}\n"
 
 
 def stood_in_for(symbol: str) -> str | None:
     """The symbol of an instance of a kernel template, given that of the marker inside its stand-in."""
     found = re.fullmatch(r"_ZZ(.+)E13kvet_stand_in", symbol)
     return f"_Z{found[1]}" if found else None
+
+
+def is_place(symbol: str) -> bool:
+    """The instance is none of the submission's."""
+    return symbol.startswith("_Z10kvet_placeI")
 
 
 class Halves:
@@ -53,11 +61,12 @@ class Halves:
             edits += self._host_edits(one, index) if one in self._on_host else [self._erased(one.tokens)]
         functions = [one for one in self._outline.declarations if one.kind == "function" and not one.is_kernel]
         not_kernels = {name for one in functions for name in one.names} - self.kernels
-        return includes.host_half(lower_launches(apply(self._text, edits), not_kernels))
+        return _PLACE + includes.host_half(lower_launches(apply(self._text, edits), not_kernels))
 
     def device(self, instances: Sequence[str] = ()) -> str:
-        """`instances` are the demangled signatures of the kernel templates' instances that host code names."""
-        edits, used = self._renamings(), set(words(" ".join(instances)))
+        """`instances` are the demangled signatures of the templates' instances that host code names, in its order."""
+        early, made = self._instantiations(instances)
+        edits, used = [*early, *self._renamings()], set(words(" ".join(instances)))
         for index, one in enumerate(self._outline.declarations):
             if one not in self._on_device:
                 edits.append(self._erased(one.tokens))
@@ -68,10 +77,6 @@ class Halves:
                 getters = (f"{self._getter(index, name)} {{ return (void*)&{name}; }}" for name in sorted(one.names))
                 edits.append(Edit(end, end, " ".join(getters)))
         used.update(word for token in self._conditions() for word in words(token.text))
-        made = "".join(
-            f"void* kvet_instance_{self._number}_{index} = (void*){_address(signature)};\n"
-            for index, signature in enumerate(instances)
-        )
         return f'{includes.device_half(apply(self._text, edits), used)}\n#line 1 "kvet-instances"\n{made}'
 
     def withheld(self, *, device: bool) -> set[str] | None:
@@ -81,6 +86,20 @@ class Halves:
         tokens = (token for one in others for token in (one.head if one.kind == "function" else one.tokens))
         names = self._outline.expand(token.text for token in tokens) | self._outline.macros.keys()
         return None if "##" in names else names
+
+    def _instantiations(self, instances: Sequence[str]) -> tuple[list[Edit], str]:
+        """Each is named before the plain kernel that follows it, and again at the end, which no `#if` can hide."""
+        early, made, since = [], [], []
+        for index, signature in enumerate(instances):
+            if place := re.fullmatch(r"void kvet_place<(\d+)>\(\)", signature):
+                start = self._outline.declarations[int(place[1])].tokens[0].start
+                early.append(Edit(start, start, "".join(since)))
+                since = []
+            else:
+                name, address = f"kvet_instance_{self._number}_{index}", _address(signature)
+                since.append(f"void* {name}_early = (void*){address}; ")
+                made.append(f"void* {name} = (void*){address};\n")
+        return early, "".join(made)
 
     def _conditions(self) -> Iterator[Token]:
         return (token for token in self._outline.directives if _CONDITION.match(token.text))
@@ -135,7 +154,8 @@ class Halves:
             start = _after_template(one.head).start
             return [Edit(start, start, _STAND_IN), *self._without_body(one, _STAND_IN_BODY)]
         if one.is_kernel:
-            return self._without_body(one, ";")
+            start, place = one.tokens[0].start, f"static auto kvet_place_{index} = kvet_place<{index}>; "
+            return [Edit(start, start, place * self.has_templates), *self._without_body(one, ";")]
         if self._lends_address(one):
             # nvcc's half holds the variable that the runtime knows, so this one only gives its type.
             edits = [Edit(token.start, token.start, "kvet_") for token in one.tokens if token.text in one.names]
