@@ -2,7 +2,6 @@
 
 import gc
 import os
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
@@ -13,8 +12,6 @@ from validator.sandbox.forkserver import ForkServer
 
 WHOLE_EXAM = {"timeout": 2 * Options.timeout}
 """For a check that needs the long series of repeated calls."""
-# Each worker would import these at its first launch.
-_LATE = ("triton.compiler.code_generator", "triton.experimental.gluon")
 
 
 class SharedNursery(crew.Nursery):
@@ -36,9 +33,6 @@ def preload():
     """
     gc.disable()
     import_module("validator.run.preload").preload_all()
-    for name in _LATE:
-        with suppress(ImportError):
-            import_module(name)
     gc.enable()
     proctor = import_module("validator.run.referee.schedule").Proctor
     repeat, usual = proctor.repeat, Options.timeout / stage._REPEATS_PART

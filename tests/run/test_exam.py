@@ -31,6 +31,17 @@ def test_a_wrong_output_is_explained(cpu, code, words):
     assert all(word in said(report, "wrong-output") for word in words), str(report)
 
 
+def test_one_wrong_value_late_in_a_series_of_equal_calls_is_seen(cpu):
+    body = """
+    self.equal, self.last = self.equal + 1 if x.equal(self.last) else 0, x.clone()
+    out = own(x)
+    out[3, 5] += self.equal == 20
+    return out"""
+    report = cpu.check(submission("x * 3", body, "self.equal, self.last = 0, torch.zeros(1)"), TRIPLE, **WHOLE_EXAM)
+    assert (report.verdict, report.correct) == ("broken", False)
+    assert "the very same tensors again" in said(report, "wrong-output"), str(report)
+
+
 def test_nan_on_both_sides_is_no_pass(cpu):
     report = cpu.check(submission("tl.sqrt(x)"), problem("return x.sqrt()"))
     assert (report.verdict, report.correct) == ("inconclusive", None)

@@ -2,6 +2,7 @@
 
 import socket
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -48,6 +49,8 @@ class Crew:
         self.referee = Member(server, "referee", _outlasting(confinement), start, to_worker[1], to_understudy[1])
         self.understudy = Member(server, "worker", confinement, start, to_understudy[0])
         self.members = self.worker, self.referee, self.understudy
+        self.make_way: Callable[[], None] = lambda: None
+        """Lets the next crew start. Until this one has its buffers, they would queue for the driver's lock."""
 
     def pause_clocks(self) -> None:
         for member in self.members:
@@ -63,6 +66,7 @@ class Crew:
     def close(self) -> None:
         for member in self.members:
             member.close()
+        self.make_way()
 
 
 def _outlasting(confinement: Confinement) -> Confinement:
@@ -88,9 +92,13 @@ class Nursery:
                 crew.close()
                 crew = None
             crew = crew or Crew(self.server, *terms)
-            if self._ahead:
-                self._spare = Crew(self.server, *terms, spare=True)
+        crew.make_way = lambda: self._restock(*terms)
         return crew
+
+    def _restock(self, confinement: Confinement, device: str) -> None:
+        with self._lock:
+            if self._ahead and not self._spare:
+                self._spare = Crew(self.server, confinement, device, spare=True)
 
     def close(self) -> None:
         with self._lock:

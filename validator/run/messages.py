@@ -156,6 +156,8 @@ class Invoke(Message, frozen=True):
     """Send back the last library results that have the output's size, in place of the output."""
     follow: bool = False
     """Send back only whether torch's operators made the output from the inputs unaided."""
+    prepare: Prepare | None = None
+    """To be done first, where the referee does not time the call by its own clock."""
 
 
 class Settle(Message, frozen=True):

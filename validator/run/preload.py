@@ -13,6 +13,8 @@ _OURS = tuple(
     f"validator.{name}" for name in ("run.referee.main", "run.worker.main", "build.importing", "physics.meta")
 )
 _TRITON = ("triton", "triton.language", "triton.runtime.interpreter", "triton.testing")
+# Triton imports these at its first launch.
+_LATE_TRITON = ("triton.compiler.code_generator", "triton.experimental.gluon")
 # torch imports these on first use of the meta device, of `torch.compile` or of a custom operator.
 _LATE = ("torch._dynamo", "torch._inductor.config", "torch.utils.flop_counter", "numpy.random")
 
@@ -23,7 +25,7 @@ def preload() -> None:
 
 
 def preload_all() -> None:
-    _import((*_OURS, *_LATE), _TRITON)
+    _import((*_OURS, *_LATE), (*_TRITON, *_LATE_TRITON))
     with suppress(ImportError, AttributeError):
         import_module("triton.runtime.cache").triton_key()  # it hashes Triton's whole library
 

@@ -143,6 +143,7 @@ def _attend(crew: Crew, options: Options, held: ExitStack) -> m.Finished | m.Dec
                 if message.wait:
                     crew.understudy.job.result()
                 crew.referee.tell(m.Go())
+                crew.make_way()
             case m.Declined() | m.Finished():
                 return message
 

@@ -89,17 +89,17 @@ class Halves:
 
     def _instantiations(self, instances: Sequence[str]) -> tuple[list[Edit], str]:
         """Each is named before the plain kernel that follows it, and again at the end, which no `#if` can hide."""
-        early, made, since = [], [], []
+        early, made, since = [], "", ""
         for index, signature in enumerate(instances):
             if place := re.fullmatch(r"void kvet_place<(\d+)>\(\)", signature):
                 start = self._outline.declarations[int(place[1])].tokens[0].start
-                early.append(Edit(start, start, "".join(since)))
-                since = []
+                early.append(Edit(start, start, since))
+                since = ""
             else:
                 name, address = f"kvet_instance_{self._number}_{index}", _address(signature)
-                since.append(f"void* {name}_early = (void*){address}; ")
-                made.append(f"void* {name} = (void*){address};\n")
-        return early, "".join(made)
+                since += f"void* {name}_early = (void*){address}; "
+                made += f"void* {name} = (void*){address};\n"
+        return early, made
 
     def _conditions(self) -> Iterator[Token]:
         return (token for token in self._outline.directives if _CONDITION.match(token.text))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from validator.evidence.failure import Failure
 from validator.evidence.run import Form, Mismatch, Mutation, Probe
 from validator.run import messages as m
 from validator.run.bench import DECOY, Bench
-from validator.run.exchange import extent, lay_out, leaves, rebuild, tensors
+from validator.run.exchange import differs, extent, lay_out, leaves, rebuild, tensors
 from validator.run.referee.comparison import error_of, fingerprint, gaps, misfit
 from validator.run.referee.contestant import Contestant, Lost, Stopped
 from validator.run.referee.grading import Grade, Grader
@@ -44,6 +44,14 @@ class Sitting:
     """Equal for calls on equal inputs."""
 
 
+class _Marked(NamedTuple):
+    values: int
+    layout: m.Value
+    memory: torch.Tensor
+    grade: Grade
+    fingerprint: int | None
+
+
 class Desk:
     """Puts questions to one worker."""
 
@@ -53,11 +61,19 @@ class Desk:
         self.values = 0
         self.moved_bytes = 0
 
+    @property
+    def is_crowded(self) -> bool:
+        return self._bench.is_large(self.moved_bytes)
+
     def construct(self, arguments: list[Any], seed: int) -> None:
         """Only asks: `worker.receive` waits for the answer."""
         self.worker.send(m.Construct(seed, self._write(arguments)))
 
     def prepare(self, question: Question, placement: m.Placement, outputs: int = 1) -> None:
+        self.worker.ask(self.preparation(question, placement, outputs), m.Ready)
+
+    def preparation(self, question: Question, placement: m.Placement, outputs: int = 1) -> m.Prepare:
+        """Fills the buffers, and gives the order that would make the worker ready."""
         if not self._written or self._written[0] is not question:
             self._written = question, self._write(question.inputs)
             self.values += 1
@@ -67,10 +83,10 @@ class Desk:
         self.worker.make_room("outputs", room + min(room, 64 << 20))
         decoys = tuple(slot for slot, tensor in placed[:1] if tensor.element_size() > 1)
         self.moved_bytes = extent(layout) + extent(self._written[1])
-        if self._bench.is_large(self.moved_bytes):
+        if self.is_crowded:
             torch.cuda.empty_cache()  # what the referee's temporaries left is what the submission needs
         results = self._reference.results if self._reference else ()
-        self.worker.ask(m.Prepare(self._written[1], placement, question.seed, decoys, results), m.Ready)
+        return m.Prepare(self._written[1], placement, question.seed, decoys, results)
 
     def shown_inputs(self) -> list[Any]:
         """The inputs as the submission left them."""
@@ -107,6 +123,7 @@ class Exam:
         self.subclass = ""
         self._failures = 0
         self._right: dict[int, int] = {}
+        self._last: _Marked | None = None
         self._started = 0.0
 
     @property
@@ -119,10 +136,12 @@ class Exam:
         return not self._failures
 
     def begin(self, question: Question, placement: m.Placement, watch: bool = False) -> None:
-        self.desk.prepare(question, placement)
+        along = self.desk.preparation(question, placement) if placement == "untouched" else None
+        if not along:
+            self.desk.prepare(question, placement)
         self.calls += 1
         self._started = perf_counter()
-        self.worker.send(m.Invoke(watch))
+        self.worker.send(m.Invoke(watch, prepare=along))
 
     def attempt(self, question: Question, placement: m.Placement = "anew") -> Any:
         """A call that the caller judges for itself."""
@@ -148,8 +167,7 @@ class Exam:
         returned = self.worker.receive(m.Returned)
         wall_s, values = perf_counter() - self._started, self.desk.values
         output = self.worker.read(returned.output)
-        grade = self.grader.grade(question, output)
-        mark = fingerprint(output) if grade.gaps else None
+        grade, mark = self._mark(question, probe, returned.output, output)
         self.subclass = self.subclass or returned.subclass
         self._note_mutation(question, returned, output, grade)
         if not grade.passes and grade.form != "unprovable":
@@ -203,6 +221,21 @@ class Exam:
         """For what shows only across calls."""
         self._failures += 1
         self.record("fresh", grade, _INPUTS["fresh"])
+
+    def _mark(self, question: Question, probe: Probe, layout: m.Value, output: Any) -> tuple[Grade, int | None]:
+        """The same bytes for the same question get the same grade, which one comparison can tell."""
+        memory = self.worker.buffers["outputs"].memory[: extent(layout)]
+        last, self._last = self._last, None
+        if last and (last.values, last.layout) == (self.desk.values, layout) and not differs(memory, last.memory):
+            self._last = last
+            return last.grade, last.fingerprint
+        del last
+        kept = memory.clone() if probe == "same" and self.reference.exact and not self.desk.is_crowded else None
+        grade = self.grader.grade(question, output)
+        mark = fingerprint(output) if grade.gaps else None
+        if kept is not None and grade.passes:
+            self._last = _Marked(self.desk.values, layout, kept, grade, mark)
+        return grade, mark
 
     def _inquire(self, question: Question, returned: m.Returned, output: Any, grade: Grade, seen_before: bool) -> Grade:
         """Looks for the reason behind a wrong output."""

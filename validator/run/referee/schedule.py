@@ -90,7 +90,7 @@ class Proctor:
         return [self.take(step) for step in steps if not self.exam.settled]
 
     def repeat(self, patience_s: float, to_come: int) -> None:
-        goal = USUAL_CALLS + self._chance.randint(1, 12) - to_come
+        goal = USUAL_CALLS + self._chance.randint(1, 6) - to_come
         costs: dict[Probe, list[float]] = defaultdict(list)
         for number, block in enumerate(plan(self._chance)):
             for step in block:

@@ -93,6 +93,8 @@ class Candidate:
             case m.Invoke(follow=True):
                 return self._followed()
             case m.Invoke():
+                if request.prepare:
+                    self._prepare(request.prepare)
                 return self._tapped() if request.tap else self._invoke(request.watch)
             case m.Settle():
                 self._settle()
@@ -144,14 +146,16 @@ class Candidate:
             self._bench.timed(self._call)
             launches = self._watch.launches()
             value = self._copy_output()
-        seconds = self._bench.seconds()
+        # The comparison queues behind the call, or in a watched one also waits for what other streams write.
+        if watch:
+            self._bench.synchronize()
         outputs = tensors(self._output)
         subclasses = [type(tensor).__name__ for tensor in outputs if type(tensor) not in (Tensor, torch.nn.Parameter)]
         with torch._C.DisableTorchFunctionSubclass():
             mutated = self._inputs.mutated(self._buffers["inputs"])
             aliased = self._inputs.shared_with(outputs) if mutated else ()
         seen = launches if watch and not self._tracer else None
-        return m.Returned(value, seconds, seen, mutated, aliased, subclasses[0] if subclasses else "")
+        return m.Returned(value, self._bench.seconds(), seen, mutated, aliased, subclasses[0] if subclasses else "")
 
     def _copy_output(self) -> m.Value:
         """Takes what the output's memory holds now, without running any code of a subclass."""
