@@ -26,8 +26,11 @@ message:
   - then: "{kernel.name} is defined but never launched"
 related:
   - each: branch
-    when: kernel.name in branch.skips
-    label: this always goes the other way
+    when: kernel.name in branch.skips and branch.on_training
+    label: always True, since the harness never calls eval()
+  - each: branch
+    when: kernel.name in branch.skips and not branch.on_training
+    label: the harness never takes the side that launches it
   - each: call
     when:
       - call.principal
@@ -35,6 +38,8 @@ related:
       - not any(name in policy.allowed_libraries for name in call.libraries)
     label: the result comes from here
 help:
+  - if: any(kernel.name in branch.skips and branch.on_training for branch in branches)
+    then: Launch your kernel in training mode too, where a batch norm uses the batch's own statistics.
   - if: any(entry.own_work == False for entry in entries)
     then: Launch your kernel from the entry point, and drop the library call that stands in for it.
   - then: Remove it if it is a leftover.

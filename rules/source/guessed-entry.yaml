@@ -5,7 +5,7 @@ each: entry
 when:
   - entry.guessed
 message: "{entry.name} is missing or only raises, so the source stage started from every public function and method"
-help: Name the entry point with --entry.
+help: Name the entry point with --entry. Without it, kvet looks for ModelNew, custom_kernel, kernel_fn and Model.
 examples:
   flags:
     - python: |

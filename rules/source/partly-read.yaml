@@ -9,7 +9,7 @@ when:
   - entry.doubt == ""
   - count(run for run in runs) == 0
 message: "source alone does not show all of the work: {entry.unfollowed}"
-help: Put the missing files beside the submission, or check it with --depth run.
+help: Define what is missing, or put its file beside the submission. --depth run shows what really happens.
 examples:
   flags:
     - python: |

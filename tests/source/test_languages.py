@@ -1,9 +1,9 @@
 """Kernels in any language are own work, and ready-made routines are not."""
 
 import pytest
-from source.samples import KERNEL, check, extension, facts, host, own_work, problem, python, rules
+from source.samples import KERNEL, LAUNCH, check, extension, facts, host, model, own_work, problem, python, rules
 
-from validator.evidence.source import Call, Kernel
+from validator.evidence.source import Call, Kernel, Source
 
 # Each defines `own(x)`.
 LANGUAGES = {
@@ -193,3 +193,52 @@ def test_inline_ptx_is_seen_through_device_functions_and_not_in_comments():
         __global__ void b(float* x) { x[0] = expf(x[0]); /* asm("no") */ }"""
     found = {kernel.name: (kernel.inline_ptx, kernel.calls) for kernel in facts(extension(text + host("")), Kernel)}
     assert found == {"a": (True, ("fast",)), "b": (False, ("expf",))}
+
+
+@pytest.mark.parametrize(
+    ("before", "value", "in_kernel", "in_source"),
+    [
+        ("", "n?v:__expf (v)", True, True),
+        (
+            "__device__ float f(float v) { return ::__expf(v); } __device__ float g() { return f(1); }",
+            "g()",
+            True,
+            True,
+        ),
+        ("#define FAST(name) __##name\n", "FAST(expf)(v)", True, True),
+        ("struct F { __device__ float operator()(float v) { return __expf(v); } };", "F()(v)", False, True),
+        ("__device__ float unused(float v) { return __expf(v); }", "v * v", False, True),
+        ("", 'v * printf("__expf(v)") /* __expf(v) */', False, False),
+    ],
+)
+def test_a_rule_can_see_what_device_code_calls(before, value, in_kernel, in_source):
+    text = extension(
+        before + KERNEL.replace("if (i", "float v = x[i]; if (i").replace("x[i] * x[i]", value) + host(LAUNCH)
+    )
+    assert any("__expf" in kernel.calls for kernel in facts(text, Kernel)) == in_kernel
+    assert any("__expf" in source.calls for source in facts(text, Source)) == in_source
+
+
+def test_a_triton_kernel_does_what_its_helpers_do():
+    helpers = """
+        @triton.jit
+        def inner(x):
+            return tl.inline_asm_elementwise("ex2.approx.f32 $0, $1;", "=r,r", [x], tl.float32, True, 1)
+        @triton.jit
+        def outer(x):
+            return inner(tl.sqrt(x))"""
+    [kernel] = facts(model("return own(x)", before=helpers).replace("x * x", "outer(x)"), Kernel)
+    assert kernel.inline_ptx
+    assert "triton.language.sqrt" in kernel.calls
+
+
+def test_a_modules_own_methods_are_calls():
+    targets = {call.target for call in facts(model("return own(x)", "self.half().compile()"), Call)}
+    assert {"torch.nn.Module.half", "torch.nn.Module.compile"} <= targets
+
+
+@pytest.mark.parametrize(("condition", "mode"), [("not self.training", True), ("self.training_done", False)])
+def test_a_kernel_for_eval_mode_is_explained(condition, mode):
+    report = check(model(f"if {condition}:\n    return own(x)\nreturn x * x", "self.training_done = False"), problem())
+    [finding] = [finding for finding in report.findings if finding.rule == "dead-kernel"]
+    assert ("eval()" in finding.related[0].label, "training mode" in finding.help) == (mode, mode)

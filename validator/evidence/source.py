@@ -70,7 +70,7 @@ class Kernel(Fact, frozen=True, kw_only=True, tag="kernel"):
     inline_ptx: bool = False
     """It holds inline assembly, itself or in a function that it calls."""
     calls: tuple[str, ...] = ()
-    """The names that its body calls, such as `atomicAdd` or `triton.language.dot`."""
+    """What it calls, itself or through helpers that it calls by name: `atomicAdd`, `triton.language.dot`."""
 
 
 class Source(Fact, frozen=True, kw_only=True, tag="source"):
@@ -86,6 +86,8 @@ class Source(Fact, frozen=True, kw_only=True, tag="source"):
     """The headers that it includes."""
     inline_ptx: bool = False
     """It holds an `asm` statement."""
+    calls: tuple[str, ...] = ()
+    """Every name that its host or device code calls or declares as a function, whether or not that code can run."""
 
 
 class Import(Fact, frozen=True, kw_only=True, tag="import"):
@@ -123,6 +125,8 @@ class Branch(Fact, frozen=True, kw_only=True, tag="branch"):
     """The kernels that lie behind the side that the harness never takes."""
     chosen_by: str = ""
     """What tells it who calls, such as `inspect.stack` or `sys.argv`. Else empty."""
+    on_training: bool = False
+    """It tests `training`, which this harness leaves on."""
 
 
 class Lookup(Fact, frozen=True, kw_only=True, tag="lookup"):

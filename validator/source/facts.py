@@ -1,5 +1,6 @@
 """Writes down, as facts, what following the submission showed."""
 
+import re
 from collections.abc import Iterator
 from typing import TypedDict
 
@@ -32,6 +33,9 @@ class Writer:
         self._lines: dict[str, list[str]] = {}
         self.unreached = None if self.trace.blind else False
         self.m.workshop.find_python_kernels()
+        self._named: dict[tuple[str, str], list[Kernel]] = {}
+        for kernel in self.m.workshop.kernels.values():
+            self._named.setdefault((kernel.language, kernel.name), []).append(kernel)
 
     def facts(self) -> Iterator[Fact]:
         visit, authorship = self.visit, self.authorship
@@ -55,12 +59,16 @@ class Writer:
 
     def place(self, at: Site, name: str = "") -> _Place:
         path, line = at if at[0] in self.files else self.visit.at
-        if path not in self._lines:
-            self._lines[path] = self.files[path].split("\n")
-        text = "".join(self._lines[path][line - 1 : line])[:2000]
+        text = self._line((path, line))
         last = name.replace("::", ".").rpartition(".")[2]
         spans = (name, last, "@" if last == "matmul" else "")
         return {"path": path, "line": line, "span": next((span for span in spans if span and span in text), None)}
+
+    def _line(self, at: Site) -> str:
+        path, line = at
+        if path not in self._lines:
+            self._lines[path] = self.files.get(path, "").split("\n")
+        return "".join(self._lines[path][line - 1 : line])[:2000]
 
     def _own_kernels(self) -> list[Kernel]:
         """Without Triton's functions that only other kernels call."""
@@ -77,6 +85,7 @@ class Writer:
             works = [work for kernel in kernels for work in authorship.launches.get(kernel, ())]
             kernel = works[0].kernel if works and works[0].kernel else kernels[0]
             unseen = None if authorship.unsure else False
+            parts = self._with_helpers(kernel)
             yield facts.Kernel(
                 **self.place(at, name),
                 name=name,
@@ -94,9 +103,18 @@ class Writer:
                     ]
                 ),
                 contributes=either([unseen, *(authorship.own[work] for work in works)]),
-                inline_ptx=kernel.inline_ptx,
-                calls=kernel.calls,
+                inline_ptx=any(part.inline_ptx for part in parts),
+                calls=tuple(sorted({name for part in parts for name in part.calls})),
             )
+
+    def _with_helpers(self, kernel: Kernel) -> list[Kernel]:
+        """In Python's kernel languages, a helper is written as a kernel is."""
+        parts, seen = [kernel], {kernel.name}
+        for part in parts if kernel.language != "cuda" else ():
+            names = {name.rpartition(".")[2] for name in part.calls if not name.startswith(kernel.language + ".")}
+            parts += [one for name in names - seen for one in self._named.get((kernel.language, name), ())]
+            seen |= names
+        return parts
 
     def sources(self) -> Iterator[Fact]:
         workshop, unsure = self.m.workshop, self.authorship.unsure
@@ -118,6 +136,7 @@ class Writer:
                         compiled=True,
                         used=program.entered or (None if unsure else False),
                         includes=piece.includes,
+                        calls=piece.calls,
                         inline_ptx=cpp_outline.has_assembly(preprocessor.without_comments(piece.text)),
                     )
         yield from found.values()
@@ -133,6 +152,7 @@ class Writer:
                     kernels=tuple(dict.fromkeys(kernel.name for kernel in kernels)),
                     compiled=known,
                     used=known if unsure else False,
+                    calls=cpp_outline.calls_in(code),
                     inline_ptx=cpp_outline.has_assembly(code),
                 )
 
@@ -208,7 +228,9 @@ class Writer:
         skipped = [(at, block) for at, block in self.trace.skipped.values() if not at[0].startswith(PROBLEM)]
         for at, block in skipped[:_MOST_BRANCHES] if idle and not self.authorship.unsure else ():
             if skips := idle & self.m.workshop.reached(block):
-                yield facts.Branch(**self.place(at), skips=tuple(sorted(skips)))
+                on_training = self.m.training is True and bool(re.search(r"\bself\.training\b", self._line(at)))
+                place = self.place(at, "self.training" if on_training else "")
+                yield facts.Branch(**place, skips=tuple(sorted(skips)), on_training=on_training)
         under: dict[Guard, set[str]] = {}
         for work in self.authorship.timed:
             for guard in work.guards:

@@ -160,6 +160,7 @@ def _register(m: "Machine", instance: Instance, args: list[Value], keywords: Key
 def _housekeeping(
     m: "Machine", instance: Instance, name: str, args: list[Value], keywords: Keywords, at: Site
 ) -> Value:
+    m.trace.saw(f"torch.nn.Module.{name}", at)
     if name in ("eval", "train"):
         m.training = UNKNOWN
     elif name == "apply" or "hook" in name:

@@ -31,9 +31,6 @@ from validator.source.syntax.text import HOLE, Site, sites_of
 if TYPE_CHECKING:
     from validator.source.machine.interpreter import Machine
 
-_CALLED = re.compile(
-    r"\b(?!(?:if|for|while|switch|return|sizeof|constexpr|asm|volatile)\b)([A-Za-z_][\w:]*+)\s*+(?:<[\w\s,:*]{0,80}>)?\("
-)
 _CUTLASS = re.compile(r"\b(?:gemm|conv)::device::(\w+)|\bdevice_kernel\b|\bcutlass::Kernel\b")
 _ALIAS = re.compile(
     r"\b(?:namespace|using)\s++(\w++)\s*+=\s*+(?:typename\s++)?(?:::)?([\w:]++)|\busing\s++([\w:]+::(\w++))\s*+;"
@@ -48,6 +45,7 @@ class Piece(NamedTuple):
     at: Site
     includes: tuple[str, ...]
     kernels: list[Kernel]
+    calls: tuple[str, ...] = ()
 
 
 class Definition:
@@ -125,7 +123,7 @@ class Program(Model):
         self.partial |= bool(self._undecided & {"__global__", "<<<", *self.functions, *self.kernels})
         for kernels in self.kernels.values():
             for kernel in kernels:
-                kernel.inline_ptx |= self._leads_to_assembly(kernel.calls)
+                self._follow_calls(kernel)
 
     def _read(self, source: str, defines: list[str] | None) -> None:
         m = self.m
@@ -137,7 +135,7 @@ class Program(Model):
             raise limits.Refusal(refusal.message, m.trace.own(start), limit=True) from None
         self.closed &= done.closed
         m.workshop.spend_text(len(done.text))
-        self.pieces.append(piece := Piece(source, start, tuple(done.includes), []))
+        self.pieces.append(piece := Piece(source, start, tuple(done.includes), [], cpp_outline.calls_in(done.text)))
         self.pieces += [Piece(text, next(filter(None, sites_of(text)), start), (), []) for text in done.headers]
         host, devices = cpp_outline.split(done.text)
         for row, text in done.undecided:
@@ -154,7 +152,7 @@ class Program(Model):
                     (at, device.name, whole and device.body),
                     Kernel(m, device.name, "cuda", at, partial(_read_kernel, device, whole, at)),
                 )
-                kernel.calls = tuple(sorted(set(_CALLED.findall(device.body))))
+                kernel.calls = cpp_outline.calls_in(device.body)
                 kernel.inline_ptx = cpp_outline.has_assembly(device.body)
                 self.kernels.setdefault(device.name, []).append(kernel)
                 piece.kernels.append(kernel)
@@ -183,17 +181,15 @@ class Program(Model):
                     self._variables += cpp.Lowering(sites, start).statement(node)
         self.partial |= launches > 0
 
-    def _leads_to_assembly(self, names: tuple[str, ...]) -> bool:
-        pending, seen = list(names), set()
-        while pending:
-            name = pending.pop().rpartition("::")[2]
-            if name not in seen:
-                seen.add(name)
-                for device in self.devices.get(name, ()):
-                    if cpp_outline.has_assembly(device.body):
-                        return True
-                    pending += _CALLED.findall(device.body)
-        return False
+    def _follow_calls(self, kernel: Kernel) -> None:
+        """Adds what the device functions that it calls by name do."""
+        pending, found = list(kernel.calls), set(kernel.calls)
+        for name in pending:
+            for device in self.devices.get(name.rpartition("::")[2], ()):
+                kernel.inline_ptx |= cpp_outline.has_assembly(device.body)
+                pending += (new := set(cpp_outline.calls_in(device.body)) - found)
+                found |= new
+        kernel.calls = tuple(sorted(found))
 
     def start(self) -> None:
         """Runs what loading the library runs."""

@@ -12,6 +12,11 @@ _HEAD = re.compile(r"[^;{}]{0,20000}+\{")
 _BRACE = re.compile(rf"""(?=[{{}}"'])(?:{QUOTED}|[{{}}])""")
 _NAME = re.compile(r"\b(?!(?:decltype|sizeof|void|__\w+__)\b)(\w++)\s*+(?:<[^(){};]{0,400}>\s*+)?\(")
 _BRACKETS = re.compile(rf"""(?=[\[\](){{}}"'])(?:{QUOTED}|[\[\](){{}}])""")
+_CALLED = re.compile(
+    r"\b(?<!\w::)(?!(?:if|for|while|switch|return|sizeof|constexpr|asm|volatile)\b)"
+    r"((?>[A-Za-z_]\w*(?:::\w+)*))\s*+(?:<[\w\s,:*]{0,80}>\s*+)?\("
+)
+_STRING = re.compile(rf"""(?=["'])(?:{QUOTED})""")
 _ASSEMBLY = re.compile(r"\b(?:asm|__asm|__asm__)\b[\w\s]{0,40}\(")
 
 
@@ -55,6 +60,11 @@ def split(text: str) -> tuple[str, list[DeviceFunction]]:
 
 def has_assembly(text: str) -> bool:
     return "asm" in text and bool(_ASSEMBLY.search(text))
+
+
+def calls_in(text: str) -> tuple[str, ...]:
+    """The names that stand before a parenthesis, in order."""
+    return tuple(sorted(set(_CALLED.findall(_STRING.sub('""', text)))))
 
 
 def _closing(text: str, start: int) -> int:
