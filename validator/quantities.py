@@ -1,4 +1,4 @@
-"""Durations and sizes, as people write and read them."""
+"""Counts, durations and sizes, as people write and read them."""
 
 import math
 import re
@@ -43,3 +43,13 @@ def format_duration(seconds: float) -> str:
 def format_size(size: float) -> str:
     power = min(max(int(size).bit_length() - 1, 0) // 10, 4)
     return f"{size / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+
+
+def plural(kind: str) -> str:
+    if kind.endswith("y") and kind[-2] not in "aeiou":
+        return kind[:-1] + "ies"
+    return kind + ("es" if kind.endswith(("s", "x", "ch", "sh")) else "s")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun if count == 1 else plural(noun)}"

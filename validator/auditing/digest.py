@@ -7,7 +7,7 @@ from typing import NamedTuple
 from validator.auditing.scores import THRESHOLDS, Best, Holder, Score, Share
 from validator.auditing.summary import Summary
 from validator.engine.verdict import ORDER, Verdict
-from validator.quantities import format_duration
+from validator.quantities import counted, format_duration
 
 _SKIPPED = {
     "problem": "of problems",
@@ -28,10 +28,6 @@ class Table(NamedTuple):
     rows: list[list[str]]
     """Those that the audit changed most come first."""
     note: str = ""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def verdicts(summary: Summary) -> str:

@@ -7,8 +7,9 @@ import msgspec
 
 from validator.cli import arguments
 from validator.engine.judge import submission_of
-from validator.engine.kinds import KINDS, plural
+from validator.engine.kinds import KINDS
 from validator.evidence.fact import Fact
+from validator.quantities import plural
 from validator.report.terminal import printable
 
 _PLACE = ("path", "line", "span")

@@ -10,9 +10,9 @@ from validator.engine.catalog import built_in, load_rules, rule_files
 from validator.engine.documents import parse, read_text
 from validator.engine.examples import run_examples, run_policy_examples
 from validator.engine.judge import Judge
-from validator.engine.kinds import plural
 from validator.engine.policy_files import is_policy, read_chain
 from validator.engine.reference import explain, listing, reference
+from validator.quantities import counted
 from validator.report.terminal import printable
 
 
@@ -66,10 +66,6 @@ def _test(paths: list[Path]) -> int:
     complaints = list(filter(None, results))
     for complaint in complaints:
         print(printable(complaint))
-    tested = [_counted(len(found), noun) for found, noun in ((rules, "rule"), (policies, "policy")) if found]
-    print(f"{' and '.join(tested)}: {_counted(results.count(None), 'example')} passed, {len(complaints)} failed")
+    tested = [counted(len(found), noun) for found, noun in ((rules, "rule"), (policies, "policy")) if found]
+    print(f"{' and '.join(tested)}: {counted(results.count(None), 'example')} passed, {len(complaints)} failed")
     return 1 if complaints else 0
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun if number == 1 else plural(noun)}"

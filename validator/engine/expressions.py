@@ -24,11 +24,11 @@ from validator.engine.kinds import (
     Type,
     alike,
     annotations_of,
-    plural,
     type_of,
     widen,
 )
 from validator.engine.logic import Expression, World, applied, conjunction, disjunction, negation, reads_of
+from validator.quantities import plural
 
 LONGEST, DEEPEST, MOST_LOOPS = 4000, 40, 3
 FUNCTIONS = (*AGGREGATES, "abs", "known", "matches")

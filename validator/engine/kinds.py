@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from validator.evidence import bundle
 from validator.evidence.fact import Depth, Fact
+from validator.quantities import plural
 
 
 class Submission(Fact, frozen=True, kw_only=True, tag="submission"):
@@ -32,12 +33,6 @@ class Terms(Struct, frozen=True, kw_only=True):
     """Libraries whose work is no passthrough."""
     required_protections: tuple[str, ...] = ()
     """Promises of the sandbox that must hold."""
-
-
-def plural(kind: str) -> str:
-    if kind.endswith("y") and kind[-2] not in "aeiou":
-        return kind[:-1] + "ies"
-    return kind + ("es" if kind.endswith(("s", "x", "ch", "sh")) else "s")
 
 
 KINDS: dict[str, type[Fact]] = {**bundle.KINDS, "submission": Submission}

@@ -15,12 +15,13 @@ from msgspec import Struct
 from validator.engine.examples import examples_of
 from validator.engine.faults import unknown_name
 from validator.engine.judge import Judge
-from validator.engine.kinds import KINDS, Terms, annotations_of, plural, stage_of, type_of
+from validator.engine.kinds import KINDS, Terms, annotations_of, stage_of, type_of
 from validator.engine.policy import LIBRARIES
 from validator.engine.policy_files import NAMES
 from validator.engine.rule import Rule
 from validator.errors import UsageError
 from validator.evidence.fact import Fact
+from validator.quantities import plural
 from validator.sandbox.promises import PROMISES
 
 _WIDEST = 100

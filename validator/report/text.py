@@ -12,7 +12,7 @@ from rich.text import Text
 from validator.engine.verdict import Finding, Related
 from validator.evidence.physics import Floor
 from validator.evidence.run import Launch, Run
-from validator.quantities import format_duration
+from validator.quantities import counted, format_duration
 from validator.report.excerpt import FRAME, excerpt, gutter_of
 from validator.report.model import Report
 from validator.report.terminal import COLOURS, printable
@@ -150,7 +150,7 @@ class _Page:
     def run(self, run: Run) -> Iterator[Text]:
         if run.correct is not None:
             device = run.gpu or ("the CPU" if run.device == "cpu" else "a GPU")
-            calls = f"{run.calls} call{'s' * (run.calls != 1)} on {device}"
+            calls = f"{counted(run.calls, 'call')} on {device}"
             tolerance = "" if run.tolerance is None else f", at a tolerance of {run.tolerance:g}"
             yield from self.row("output", f"{'right in' if run.correct else 'wrong, after'} {calls}{tolerance}")
         if run.time_s is not None:
