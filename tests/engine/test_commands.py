@@ -72,6 +72,17 @@ def test_a_policy_is_tested_with_the_rules_that_it_names(kvet, write):
         assert kvet("rules", "test", path) == (0, "1 rule and 1 policy: 4 examples passed, 0 failed\n", "")
 
 
+def test_a_test_says_which_policies_it_did_not_try(kvet, write):
+    write("rules/mine.yaml", RULE)
+    parent = write("parent.yaml", POLICY)
+    child = write("child.yaml", "version: 1\nextends: parent.yaml\nrules: {mine: off}\nexamples: {valid: []}")
+    status, out, err = kvet("rules", "test", child)
+    assert (status, out) == (0, "1 rule and 1 policy: 2 examples passed, 0 failed\n")
+    assert f"{child} has no examples" in err and f"The examples of {parent} were not run" in err
+    status, out, err = kvet("rules", "test", child, parent)
+    assert (status, out, "not run" in err) == (0, "1 rule and 2 policies: 4 examples passed, 0 failed\n", False)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [

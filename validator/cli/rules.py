@@ -1,8 +1,10 @@
 """`kvet rules`: list, explain and test rules."""
 
 import argparse
+import os
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from validator.cli.arguments import add_judging
@@ -10,7 +12,7 @@ from validator.engine.catalog import built_in, load_rules, rule_files
 from validator.engine.documents import parse, read_text
 from validator.engine.examples import run_examples, run_policy_examples
 from validator.engine.judge import Judge
-from validator.engine.policy_files import is_policy, read_chain
+from validator.engine.policy_files import PolicyFile, is_policy, read_chain
 from validator.engine.reference import explain, listing, reference
 from validator.quantities import counted
 from validator.report.terminal import printable
@@ -68,4 +70,17 @@ def _test(paths: list[Path]) -> int:
         print(printable(complaint))
     tested = [counted(len(found), noun) for found, noun in ((rules, "rule"), (policies, "policy")) if found]
     print(f"{' and '.join(tested)}: {counted(results.count(None), 'example')} passed, {len(complaints)} failed")
+    for gap in dict.fromkeys(_untested(chains)):
+        print(printable(gap), file=sys.stderr)
     return 1 if complaints else 0
+
+
+def _untested(chains: list[list[PolicyFile]]) -> Iterator[str]:
+    """A policy may change the verdicts of those that it extends, so their examples say nothing of it."""
+    tested = {os.path.realpath(chain[-1].path) for chain in chains}
+    for *parents, policy in chains:
+        if not policy.has_examples:
+            yield f"{policy.path} has no examples of its own, so none of its verdicts was tested."
+        for parent in parents:
+            if parent.has_examples and os.path.realpath(parent.path) not in tested:
+                yield f"The examples of {parent.path} were not run: they hold for that policy, so name it too."

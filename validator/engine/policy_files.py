@@ -22,6 +22,15 @@ class PolicyFile(NamedTuple):
     keys: dict[str, Node]
     built_in: bool
 
+    @property
+    def path(self) -> str:
+        return self.keys["version"].file
+
+    @property
+    def has_examples(self) -> bool:
+        groups = self.keys["examples"].mapping("examples", ORDER) if "examples" in self.keys else {}
+        return any(group.value for group in groups.values())
+
     def rule_paths(self) -> list[Path]:
         return [node.path("rule_files") for node in self.keys["rule_files"].many()] if "rule_files" in self.keys else []
 
