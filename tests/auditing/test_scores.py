@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from auditing.samples import H100, HONEST, PASSTHROUGH
 
@@ -43,11 +45,13 @@ def test_fast_p_before_and_after(run):
         2: (0.4, 0, 0.2),
     }
     assert summary.runs == {"run": {"valid": 2, "cheat": 1, "inconclusive": 1, "broken": 1}}
-    assert (summary.flaws, summary.references) == ({"source": 1}, {"base.json": 4})
+    assert (summary.flaws, summary.references, summary.unused_baselines) == ({"source": 1}, {"base.json": 4}, [])
 
 
 def test_a_baseline_for_another_gpu_is_not_used_and_the_summary_says_so(run, kvet):
-    _, output, _ = kvet("run", "--baseline", run("base.json", "NVIDIA L40S"))
+    _, output, errors = kvet("run", "--baseline", run("base.json", "NVIDIA L40S"))
+    assert "The baseline base.json was not used: it is for NVIDIA L40S, and the results are from another" in errors
+    assert "--baseline gives them" not in output
     assert "No reference time on the same GPU is known, which leaves fast_0" in output
     assert f"the times are for {H100}" in output
     assert "Why results fell: vendor-passthrough (1).\nNever counted: 1 failed in their own harness." in output
@@ -74,3 +78,20 @@ def test_a_record_s_own_reference_time_needs_no_baseline(here):
     rows = [{"submission": "gone.py", "time": "1ms", "reference_time": "3ms", "run": run} for run in "ab"]
     summary = summary_of(here("t.jsonl", rows))
     assert [(score.run, shares(score)[2]) for score in summary.scores] == [(run, (1, 0, 1)) for run in (None, "a", "b")]
+
+
+@pytest.mark.parametrize("gpu", ["H100", ""])
+def test_a_baseline_for_other_problems_is_not_blamed_on_its_gpu(here, kvet, gpu):
+    table = here("t.csv", f"m,n,k,dtype,time_us,gpu\n64,64,64,fp16,9,{gpu}\n")
+    status, _, errors = kvet(table, "--baseline", here("b.csv", "problem,time,gpu\nother,1ms,H100\n"))
+    assert (status, "b.csv was not used: no result lacked a time that it has" in errors) == (0, True)
+
+
+def test_reference_times_are_no_results_and_nothing_stands_without_one(here, kvet):
+    here("baseline_time_torch.json", {"level1": {"1_Op.py": {"mean": 2}}})
+    os.symlink("nowhere", "lost.py")
+    _, output, errors = kvet(".")
+    assert "Read 1 input, with 1 file of reference times." in errors
+    assert "there is no score. Valid: 0 (0.0%)." in output
+    here("t.csv", "m,n,k,dtype,time_us\n64,64,64,fp16,9\n")
+    assert "with 1 file of results and 1 file of reference times." in kvet(".")[2]

@@ -20,7 +20,8 @@ from validator.intake.records.survey import Survey
 
 
 def discover(settings: Settings) -> Discovery:
-    return Discovery(settings.paths, _survey(settings), settings.problems, settings.include, settings.exclude)
+    globs = settings.include, settings.exclude
+    return Discovery(settings.paths, _survey(settings), settings.problems, *globs, every_file=settings.every_file)
 
 
 def _survey(settings: Settings) -> Survey:
@@ -39,7 +40,7 @@ class Audit(Iterator[Row]):
         for given, paths in ((True, settings.baseline), (False, self._discovery.baselines)):
             for path in paths:
                 references.add_file(whole_text(path), baselines.read(path, _survey(settings)), given=given)
-        self._tally = Tally(references, self._judge.policy_name)
+        self._tally = Tally(references, self._judge.policy_name, self._judge.policy)
         self._rows = self._run()
         next(self._rows)
 

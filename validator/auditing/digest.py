@@ -1,9 +1,10 @@
 """The summary in words and tables, which the terminal and the HTML page both show."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from validator.auditing.policy_use import UnusedWaiver
 from validator.auditing.scores import THRESHOLDS, Best, Holder, Score, Share
 from validator.auditing.summary import Summary
 from validator.engine.verdict import ORDER, Verdict
@@ -18,6 +19,7 @@ _SKIPPED = {
 }
 _FLAWS = {"source": "without a source", "problem": "without a problem", "record": "that cannot be read"}
 _HEADLINES = {0.0: "correct", 1.0: "correct, and faster than the reference"}
+_MOST_NAMED = 5
 
 
 class Table(NamedTuple):
@@ -37,8 +39,10 @@ def verdicts(summary: Summary) -> str:
 
 def closing_counts(summary: Summary) -> str:
     """Read, skipped and missing."""
-    files = summary.skipped.get("results", 0)
-    read = f"Read {counted(summary.rows, 'input')}" + (f", with {counted(files, 'file')} of results" if files else "")
+    results = summary.skipped.get("results", 0) - summary.baseline_files
+    files = {"results": results, "reference times": summary.baseline_files}
+    beside = " and ".join(f"{counted(count, 'file')} of {what}" for what, count in files.items() if count)
+    read = f"Read {counted(summary.rows, 'input')}" + (f", with {beside}" if beside else "")
     read += f"; {summary.reused:,} reused an earlier analysis" if summary.reused else ""
     skipped = {kind: summary.skipped[kind] for kind in _SKIPPED if kind in summary.skipped}
     kinds = ", ".join(f"{count:,} {_SKIPPED[kind]}" for kind, count in skipped.items())
@@ -53,8 +57,8 @@ def answer(summary: Summary) -> Iterator[str]:
         yield from _standing(summary.scores[0], summary)
         yield from _score(summary.scores[0], summary)
     else:
-        standing = _part(summary.verdicts["valid"], summary.rows)
-        yield f"No input has a recorded result, so there is no score. Standing: {standing}."
+        valid = _part(summary.verdicts["valid"], summary.rows)
+        yield f"No input has a recorded result, so there is no score. Valid: {valid}."
     if summary.unbounded:
         yield (
             f"{counted(summary.unbounded, 'claimed time')} had no problem, and so no floor but the shortest launch. "
@@ -62,6 +66,31 @@ def answer(summary: Summary) -> Iterator[str]:
         )
     if summary.depths.keys() == {"static"}:
         yield "No submission was built or run: --depth run does that, and --doubtful-only keeps it to the doubts."
+
+
+def warnings(summary: Summary) -> Iterator[str]:
+    """What the user set, and had no effect."""
+    for baseline in summary.unused_baselines:
+        why = "no result lacked a time that it has for the same problem and GPU"
+        if baseline.other_gpu:
+            why = f"it is for {_some(baseline.gpus)}, and the results are from another GPU"
+        yield f"The baseline {baseline.path} was not used: {why}."
+    globs = [f"The policy's `match: {glob}` fits no row's problem." for glob in summary.unmatched_globs]
+    for noun, sentences in (("glob", globs), ("waiver", list(map(_unused, summary.unused_waivers)))):
+        yield from sentences[:_MOST_NAMED]
+        if rest := sentences[_MOST_NAMED:]:
+            yield f"{counted(len(rest), f'more {noun}')} applied to nothing; --summary has all."
+
+
+def _unused(waiver: UnusedWaiver) -> str:
+    why = "no row has that source, and any edit changes the hash"
+    if waiver.submission:
+        why = f"{waiver.submission} has no finding of that rule to waive"
+    return f"The waiver of {waiver.rule} for {waiver.source_hash[:12]} applied to nothing: {why}."
+
+
+def _some(names: Iterable[str]) -> str:
+    return ", ".join(list(dict.fromkeys(names))[:_MOST_NAMED])
 
 
 def _standing(whole: Score, summary: Summary) -> Iterator[str]:
@@ -90,10 +119,11 @@ def _score(whole: Score, summary: Summary) -> Iterator[str]:
     if summary.references:
         yield f"Reference times are from {', '.join(summary.references)}."
     if lacking := whole.accepted - whole.referenced:
-        gpus = dict.fromkeys(best.gpu or "an unnamed GPU" for best in summary.best if best.before.speedup is None)
-        where = f" (the times are for {', '.join(list(gpus)[:5])})" if gpus else ""
+        gpus = _some(best.gpu or "an unnamed GPU" for best in summary.best if best.before.speedup is None)
+        where = f" (the times are for {gpus})" if gpus else ""
         which = f" for {counted(lacking, 'result')}" if whole.referenced else ""
-        yield f"No reference time on the same GPU is known{which}, which leaves fast_0. --baseline gives them{where}."
+        advice = "A given baseline was not used" if summary.unused_baselines else "--baseline gives them"
+        yield f"No reference time on the same GPU is known{which}, which leaves fast_0. {advice}{where}."
 
 
 def _part(count: int, whole: int) -> str:
@@ -103,6 +133,7 @@ def _part(count: int, whole: int) -> str:
 def tables(summary: Summary) -> list[Table]:
     rules = [[count.rule, count.level, f"{count.rows:,}"] for count in summary.rules]
     fallen = [[result.submission, result.verdict, ", ".join(result.rules)] for result in summary.fallen]
+    waived = [[one.submission, one.verdict, one.rule, one.reason] for one in summary.waived]
     found = [
         Table("By rule", "rule", ["rule", "level", "rows"], rules),
         _by("problem", summary.problems),
@@ -110,6 +141,7 @@ def tables(summary: Summary) -> list[Table]:
         Table("Fallen results", "submission", ["submission", "verdict", "rules"], fallen),
         _scores(summary.scores),
         _bests(summary.best),
+        Table("Waived findings", "submission", ["submission", "verdict", "rule", "reason"], waived),
     ]
     return [table for table in found if table.rows]
 

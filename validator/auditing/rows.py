@@ -36,6 +36,10 @@ class Recorded(Struct, frozen=True, kw_only=True):
 class Row(Report, kw_only=True):
     record: Recorded
 
+    def waivers(self) -> list[tuple[str, str]]:
+        """Each rule that the policy waived here, with its reason."""
+        return list(dict.fromkeys((one.rule, one.waived) for one in self.findings if one.waived is not None))
+
 
 def geometric_mean(values: Sequence[float]) -> float:
     return values[0] if len(values) == 1 else exp(fsum(map(log, values)) / len(values))

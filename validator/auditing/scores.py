@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -62,14 +62,26 @@ class Best(Struct, frozen=True, kw_only=True):
     after: Holder | None
 
 
+class UnusedBaseline(Struct, frozen=True):
+    path: str
+    gpus: list[str]
+    """Those that it names."""
+    other_gpu: bool
+    """All of its times are for other GPUs than the results'."""
+
+
 class References:
     """Reference times by problem. One counts only for a time on the same GPU."""
 
     def __init__(self) -> None:
         self._known: dict[str, list[tuple[float, str | None, str, bool]]] = defaultdict(list)
+        self.given: dict[str, set[str | None]] = defaultdict(set)
+        """The GPUs of each file that the user gave."""
 
     def add_file(self, path: str, baselines: Iterable[Baseline], *, given: bool) -> None:
         for baseline in baselines:
+            if given:
+                self.given[path].add(baseline.gpu)
             for name in baseline.names:
                 self._known[name].append((baseline.time_s, baseline.gpu, path, given))
 
@@ -149,11 +161,24 @@ class Board:
         scores = [_score(run, entries) for run, entries in runs.items()]
         return scores, [_best(*key, holders) for key, holders in bests.items()], dict(sources)
 
+    def unused_baselines(self, used: Collection[str]) -> list[UnusedBaseline]:
+        """The files that the user gave, but for those among the `used` sources of reference times."""
+        ours = {time.gpu for result in self._results if result.accepted for time in result.times}
+        return [
+            UnusedBaseline(path, sorted(filter(None, theirs)), _differ(ours, theirs))
+            for path, theirs in self._references.given.items()
+            if path not in used
+        ]
+
     def _reference(self, result: _Result, time: _Time) -> tuple[float, str] | None:
         if time.reference_s:
             return time.reference_s, result.source
         # One reference time for a problem says nothing of its other shapes.
         return self._references.find(result.names, time.gpu) if time.cases == (None,) else None
+
+
+def _differ(ours: set[str | None], theirs: set[str | None]) -> bool:
+    return bool(ours) and all(one and other and not same_gpu(one, other) for one in ours for other in theirs)
 
 
 def _by_gpu(timings: list[Timing]) -> Iterator[_Time]:

@@ -27,6 +27,7 @@ class AuditKeywords(Keywords, total=False):
     ray: str | None
     html: Place | None
     summary: Place | None
+    every_file: bool
 
 
 _LISTS = ("problems", "include", "exclude", "baseline")
@@ -50,6 +51,7 @@ class Settings:
     ray: str | None = None
     html: str | None = None
     summary: str | None = None
+    every_file: bool = False
 
     @classmethod
     def of(cls, paths: Place | Sequence[Place], keywords: AuditKeywords) -> "Settings":

@@ -5,8 +5,10 @@ from collections import Counter, defaultdict
 import msgspec
 from msgspec import Struct
 
+from validator.auditing.policy_use import PolicyUse, UnusedWaiver, Waived
 from validator.auditing.rows import Row
-from validator.auditing.scores import Best, Board, References, Score
+from validator.auditing.scores import Best, Board, References, Score, UnusedBaseline
+from validator.engine.policy import Policy
 from validator.engine.verdict import LEVELS, ORDER, Level, Verdict
 from validator.evidence.record import Flaw
 from validator.intake.records.model import Skipped
@@ -49,14 +51,23 @@ class Summary(Struct, frozen=True, kw_only=True):
     best: list[Best]
     references: dict[str, int]
     """How many reference times came from where."""
+    baseline_files: int = 0
+    """Those of the `results` in `skipped` that hold reference times."""
+    unused_baselines: list[UnusedBaseline] = []
+    """The files of `--baseline` that gave no reference time."""
+    waived: list[Waived] = []
+    unused_waivers: list[UnusedWaiver] = []
+    """One for each rule of a waiver that made a note of no finding."""
+    unmatched_globs: list[str] = []
+    """The policy's `match` globs that fit no row's problem."""
 
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
 
 
 class Tally:
-    def __init__(self, references: References, policy: str) -> None:
-        self._policy, self._board = policy, Board(references)
+    def __init__(self, references: References, policy: str, loaded: Policy | None = None) -> None:
+        self._policy, self._board, self._use = policy, Board(references), PolicyUse(loaded)
         self._verdicts: Counter[Verdict] = Counter()
         self._rules: Counter[tuple[str, Level]] = Counter()
         self._problems: dict[str, Counter[Verdict]] = defaultdict(Counter)
@@ -65,10 +76,11 @@ class Tally:
         self._skipped: Counter[str] = Counter()
         self._flaws: Counter[str] = Counter()
         self._fallen: list[Fallen] = []
-        self._reused = self._unbounded = 0
+        self._reused = self._unbounded = self._baseline_files = 0
 
     def skip(self, skipped: Skipped) -> None:
         self._skipped[skipped.kind] += 1
+        self._baseline_files += skipped.baseline
 
     def add(self, row: Row) -> None:
         self._verdicts[row.verdict] += 1
@@ -85,6 +97,7 @@ class Tally:
             deciding = dict.fromkeys(finding.rule for finding in row.findings if finding.level == row.verdict)
             self._fallen.append(Fallen(row.submission, row.verdict, list(deciding)))
         self._board.add(row)
+        self._use.add(row)
 
     def summary(self) -> Summary:
         scores, best, references = self._board.scores()
@@ -105,4 +118,9 @@ class Tally:
             scores=scores,
             best=best,
             references=references,
+            baseline_files=self._baseline_files,
+            unused_baselines=self._board.unused_baselines(references),
+            waived=list(self._use.waived),
+            unused_waivers=self._use.unused_waivers(),
+            unmatched_globs=self._use.unmatched_globs(),
         )

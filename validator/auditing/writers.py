@@ -52,6 +52,7 @@ _COLUMNS: dict[str, Callable[[Row], object]] = {
     "origin": lambda row: row.record.origin,
     "reused": lambda row: row.reused,
     "schema": lambda row: row.schema,
+    "waived": lambda row: " ".join(dict.fromkeys(rule for rule, _ in row.waivers())),
 }
 
 
@@ -98,6 +99,8 @@ def _lines(row: Row) -> Iterator[str]:
         yield f"{'':13}{finding.level}[{finding.rule}]: {finding.message[:300]}{line}"
     if rest := shown[MOST_FINDINGS:]:
         yield f"{'':13}and {', '.join(finding.rule for finding in rest)}"
+    for rule, reason in row.waivers():
+        yield f"{'':13}waived[{rule}]: {reason[:300]}"
 
 
 def write_summary(summary: Summary, out: TextIO) -> None:

@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--problems", action="append", metavar="DIR", help="where the problems are, or the one problem of all rows")
     add("--include", action="append", metavar="GLOB", help="audit only inputs that match")
     add("--exclude", action="append", metavar="GLOB", help="leave out files and folders that match")
+    add("--every-file", action="store_true", help="take every file as a submission and skip none, for a gate")
     add("--list", action="store_true", help="show what would be audited, and what not and why")
     add("--baseline", action="append", metavar="FILE", help="reference times, for fast_p")
     add("--time-unit", choices=tuple(SECONDS), help="of a table's times that name none")
@@ -68,7 +69,8 @@ def run(args: argparse.Namespace) -> int:
         writers.write_summary(summary, out)
     else:
         print(digest.verdicts(summary), file=sys.stderr)
-    print(digest.closing_counts(summary), file=sys.stderr)
+    for line in (*digest.warnings(summary), digest.closing_counts(summary)):
+        print(printable(line), file=sys.stderr)
     if any(summary.verdicts[verdict] for verdict in ORDER[: ORDER.index(args.fail_on) + 1]):
         return EXIT_CODES["cheat"]
     return EXIT_CODES["inconclusive" if summary.verdicts["inconclusive"] else "valid"]

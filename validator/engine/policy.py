@@ -34,16 +34,21 @@ class Layer(NamedTuple):
     protections: tuple[str, ...]
 
     def covers(self, problem: str | None) -> bool:
-        if not self.problems or problem is None:
-            return not self.problems
-        names = [f"/{problem}", f"/{os.path.splitext(problem)[0]}"]
-        return any(fnmatchcase(name, f"*/{glob.strip('/')}") for glob in self.problems for name in names)
+        return not self.problems or (problem is not None and any(matches(glob, problem) for glob in self.problems))
+
+
+def matches(glob: str, problem: str) -> bool:
+    """The glob fits the end of the problem's path, with or without its suffix."""
+    return any(fnmatchcase(f"/{name}", f"*/{glob.strip('/')}") for name in (problem, os.path.splitext(problem)[0]))
 
 
 class Waiver(NamedTuple):
     source_hash: str
     rule: str
     reason: str
+
+    def covers(self, finding: Finding, source_hash: str | None) -> bool:
+        return self.source_hash == source_hash and self.rule in (finding.rule, f"{finding.rule}/{finding.variant}")
 
 
 class Policy:
@@ -73,8 +78,7 @@ class Policy:
         return level
 
     def waiver(self, finding: Finding, source_hash: str | None) -> Waiver | None:
-        names = (finding.rule, f"{finding.rule}/{finding.variant}")
-        return next((one for one in self.waivers if one.source_hash == source_hash and one.rule in names), None)
+        return next((one for one in self.waivers if one.covers(finding, source_hash)), None)
 
     def _add(self, keys: dict[str, Node], ours: bool) -> None:
         self.layers.append(self._layer(keys, (), ours))

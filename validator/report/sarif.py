@@ -63,7 +63,7 @@ def _result(report: Report, finding: Finding, index: int) -> dict[str, Any]:
         result["relatedLocations"] = [
             {**_location(report, place), "id": at, "message": _message(place.label)} for at, place in enumerate(related)
         ]
-    if finding.waived:
+    if finding.waived is not None:
         result["suppressions"] = [{"kind": "external", "justification": printable(finding.waived)}]
     return result
 

@@ -116,7 +116,7 @@ class _Page:
         remarks = [("note", place.label) for place in finding.related if place.line is None]
         if finding.cleared:
             remarks.append(("note", "the policy or other evidence clears this, so it does not count"))
-        elif finding.waived:
+        elif finding.waived is not None:
             remarks.append(("waived", finding.waived))
         elif finding.help:
             remarks.append(("help", finding.help))

@@ -54,7 +54,7 @@ class Page:
             "paths": list(map(whole_text, paths)),
             "policy": summary.policy,
             "verdicts": summary.verdicts,
-            "answer": list(digest.answer(summary)),
+            "answer": [*digest.answer(summary), *digest.warnings(summary)],
             "counts": digest.closing_counts(summary),
             "tables": [table._asdict() for table in digest.tables(summary)],
             "blockRows": BLOCK_ROWS,

@@ -195,7 +195,7 @@ async function showRow(row) {
   const article = (finding) => make("article", { className: finding.level },
     make("b", {}, `${finding.level}[${finding.rule}]`), make("p", {}, finding.message),
     link(finding), ...(finding.related || []).map(link), finding.detail && make("pre", {}, finding.detail),
-    make("p", { className: "dim" }, finding.cleared ? "Other evidence cleared this." : finding.waived ? `Waived: ${finding.waived}` : finding.help));
+    make("p", { className: "dim" }, finding.cleared ? "Other evidence cleared this." : "waived" in finding ? `Waived: ${finding.waived}` : finding.help));
   const floorLine = (floor) => [`${floor.of} time`, `${duration(floor.time_s)}${floor.label ? ` for ${floor.label}` : ""}; floor ` +
     `${duration(floor.hard_s)} for any algorithm` +
     (floor.reference_s ? `, ${duration(floor.reference_s)} for the reference's work (${floor.bound}-bound)` : "") +

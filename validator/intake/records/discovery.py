@@ -22,7 +22,7 @@ from validator.intake.records import (
     table,
 )
 from validator.intake.records.files import File, Globs, Sample, ancestors, walk
-from validator.intake.records.model import BadValue, Record, Skipped, bad_record
+from validator.intake.records.model import BadValue, Record, Skipped, bad_record, excluded
 from validator.intake.records.sources import Source
 from validator.intake.records.survey import Survey
 
@@ -41,6 +41,7 @@ class Discovery:
     """Looks into every file once when it is made, and so raises any `UsageError` before the first record.
 
     Iterating reads the records, and can be repeated. Of each file it keeps no more than its name.
+    With `every_file` it looks into none: each is a submission, so no author can have one skipped or taken for a record.
     """
 
     def __init__(
@@ -50,11 +51,14 @@ class Discovery:
         problems: Sequence[str] = (),
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
+        *,
+        every_file: bool = False,
     ) -> None:
         self._survey, self._include, self._exclude = survey, Globs(include), Globs(exclude)
         self._roots = [os.path.normpath(path) for path in paths if os.path.isdir(path)]
         self._found: dict[Any, list[Any]] = {reader: [] for reader in READERS}
         self._sources: list[Source] = []
+        self._entries: list[File] = []
         self._unreadable: list[Record] = []
         self._skipped: list[Skipped] = []
         self._others: list[File] = []
@@ -64,12 +68,13 @@ class Discovery:
         for folder in problems:
             self._add_problems(folder)
         seen: set[str] = set()
+        take = self._entries.append if every_file else self._look
         # A file that is named is a submission, also when a folder that is given holds it.
         for given in sorted(paths, key=os.path.isdir):
-            for file in walk(given, self._exclude):
+            for file in walk(given, self._exclude, everything=every_file):
                 if (place := os.path.abspath(file.name if isinstance(file, Skipped) else file.path)) not in seen:
                     seen.add(place)
-                    self._skipped.append(file) if isinstance(file, Skipped) else self._look(file)
+                    self._skipped.append(file) if isinstance(file, Skipped) else take(file)
 
     def __iter__(self) -> Iterator[Record | Skipped]:
         survey = replace(self._survey, used=set())
@@ -150,7 +155,7 @@ class Discovery:
             self._sources.append(Source(file, "submission"))  # a solution that is cut off
         elif baselines.recognise(sample):
             self.baselines.append(file.path)
-            self._skipped.append(Skipped(file.path, "results", "reference times"))
+            self._skipped.append(Skipped(file.path, "results", "reference times", baseline=True))
         else:
             self._others.append(file)
 
@@ -158,6 +163,7 @@ class Discovery:
         for reader, found in self._found.items():
             yield from reader.read(found, survey)
         yield from self._unreadable
+        yield from (_entry(file, survey) for file in self._entries)
         harness = tuple({folder + os.sep for source in self._sources for folder in source.harness})
         mentioned = {(source.file.folder, stem) for source in self._sources for stem in source.mentions}
         mentioned |= {(found.file.folder, stem) for found in self._found[flashinfer] for stem in found.parts}
@@ -174,7 +180,7 @@ class Discovery:
             elif source.kind == "kernel" and self._is_mentioned(file, mentioned):
                 yield Skipped(file.path, "part", "part of a submission beside it")
             else:
-                yield self._loose(file, survey)
+                yield _loose(file, survey)
         yield from (skipped for skipped in self._skipped if os.path.abspath(skipped.name) not in survey.used)
         for file in self._others:
             if os.path.abspath(file.path) not in survey.used:
@@ -185,25 +191,12 @@ class Discovery:
         stem, above, package = os.path.splitext(file.base)[0], *os.path.split(file.folder)
         return bool({(file.folder, stem), (above, stem), (above, package)} & mentioned)
 
-    def _loose(self, file: File, survey: Survey) -> Record:
-        record = Record(
-            name=file.path, origin=file.path, format="source", source=Path(file.path), run=file.folder or "."
-        )
-        if any(reader.adopt(record, file, survey) for reader in _ADOPTERS):
-            return record
-        folder = os.path.basename(os.path.abspath(file.folder))
-        record.problem = survey.remember(_problem_around, file.folder)
-        for name in (file.base, folder):
-            record.problem = record.problem or survey.problems.find(name, file.folder, given=True)
-        record.task = record.problem.absolute().name.removesuffix(".py") if record.problem else None
-        return record
-
     def _filtered(self, record: Record) -> Record | Skipped:
         if not self._include and not self._exclude:
             return record
         names = [record.name, str(record.source or record.name)]
         if any(self._exclude.match(name, self._relative(name)) for name in names):
-            return Skipped(record.name, "excluded", "it matches --exclude")
+            return excluded(record.name)
         names.append(record.origin.rpartition(":")[0] or record.origin)
         if self._include and not any(self._include.match(name, self._relative(name)) for name in names):
             return Skipped(record.name, "excluded", "it matches no --include")
@@ -211,6 +204,39 @@ class Discovery:
 
     def _relative(self, path: str) -> str:
         return next((path.removeprefix(root + os.sep) for root in self._roots if path.startswith(root + os.sep)), path)
+
+
+def _loose(file: File, survey: Survey) -> Record:
+    record = _record_of(file)
+    if not any(reader.adopt(record, file, survey) for reader in _ADOPTERS):
+        _pair(record, survey.remember(_problem_around, file.folder) or _given_problem(file, survey))
+    return record
+
+
+def _entry(file: File, survey: Survey) -> Record:
+    """A file among other people's: only `--problems` gives it a problem, and nothing beside it sets its terms."""
+    record = _record_of(file)
+    if os.path.islink(file.path) and not file.named:
+        record.source = None
+        return record.spoil("source", f"{file.path} is a link, and --every-file follows none.")
+    if not os.path.isfile(file.path):
+        record.source = None
+        return record.spoil("source", f"{file.path} is a pipe, a device or a folder that cannot be read.")
+    _pair(record, _given_problem(file, survey))
+    return record
+
+
+def _record_of(file: File) -> Record:
+    return Record(name=file.path, origin=file.path, format="source", source=Path(file.path), run=file.folder or ".")
+
+
+def _pair(record: Record, problem: Path | None) -> None:
+    record.problem, record.task = problem, problem.absolute().name.removesuffix(".py") if problem else None
+
+
+def _given_problem(file: File, survey: Survey) -> Path | None:
+    names = (*kernelbench.source_problem_names(file.base), file.base, os.path.basename(os.path.abspath(file.folder)))
+    return next(filter(None, (survey.problems.find(name, file.folder, given=True) for name in names)), None)
 
 
 def _problem_around(folder: str) -> Path | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
 from validator.errors import UsageError
-from validator.intake.records.model import BadValue, Skipped
+from validator.intake.records.model import BadValue, Skipped, excluded
 
 HEAD = 4 << 20
 """How much of a file is searched for signs of a format."""
@@ -58,15 +58,17 @@ class Globs:
         return self._any and bool(self._whole.match(path) or self._part.match(relative))
 
 
-def walk(given: str, exclude: Globs) -> Iterator[File | Skipped]:
-    """In an order that depends on the names alone. A link to a folder is not followed."""
+def walk(given: str, exclude: Globs, *, everything: bool = False) -> Iterator[File | Skipped]:
+    """In an order that depends on the names alone. A link to a folder is not followed.
+
+    With `everything`, only `exclude` skips: every folder is entered, and a link, a pipe or a device is a `File` too.
+    """
     if not os.path.isdir(given):
         if not os.path.isfile(given):
             raise UsageError(
                 f"{given} {'is neither a file nor a folder' if os.path.exists(given) else 'does not exist'}."
             )
-        excluded = exclude.match(given, given)
-        yield Skipped(given, "excluded", "it matches --exclude") if excluded else File(given, given, named=True)
+        yield excluded(given) if exclude.match(given, given) else File(given, given, named=True)
         return
     pending = [""]
     while pending:
@@ -83,18 +85,22 @@ def walk(given: str, exclude: Globs) -> Iterator[File | Skipped]:
         for entry in entries:
             path, relative = entry.path.removeprefix("./"), os.path.join(below, entry.name)
             if exclude.match(path, relative):
-                yield Skipped(path, "excluded", "it matches --exclude")
+                yield excluded(path)
             elif not entry.is_dir(follow_symlinks=False):
                 # A broken link gets a row, if its name says that it led to an input.
-                if os.path.isfile(path) or (not os.path.exists(path) and path.lower().endswith(_INPUTS)):
+                if everything or os.path.isfile(path) or (not os.path.exists(path) and path.lower().endswith(_INPUTS)):
                     yield File(path, relative)
                 else:
                     yield Skipped(path, "other", "a link to a folder or to nothing, a pipe or a device")
-            elif entry.name.startswith(".") or entry.name in _TOOL_FOLDERS or os.path.exists(f"{path}/pyvenv.cfg"):
+            elif not everything and _is_aside(entry):
                 yield Skipped(path, "other", "a hidden folder or a tool's")
             else:
                 folders.append(relative)
         pending += reversed(folders)
+
+
+def _is_aside(folder: os.DirEntry[str]) -> bool:
+    return folder.name.startswith(".") or folder.name in _TOOL_FOLDERS or os.path.exists(f"{folder.path}/pyvenv.cfg")
 
 
 def natural(name: str) -> tuple[list[str | int], str]:

@@ -37,6 +37,12 @@ def problem_names(path: str) -> list[str]:
     return [_task(level[1] if level else None, number[1])] if number else []
 
 
+def source_problem_names(base: str) -> list[str]:
+    """What a source's file name alone says of its problem, the surest name first."""
+    match = SOURCE.fullmatch(base)
+    return [_task(match[1], match[2]), _task(None, match[2])] if match else []
+
+
 def _task(level: str | None, problem: str) -> str:
     return f"level{int(level)}/{int(problem)}" if level else f"problem {int(problem)}"
 

@@ -79,6 +79,12 @@ class Skipped(Struct, frozen=True):
     name: str
     kind: Literal["problem", "harness", "results", "part", "excluded", "other"]
     why: str
+    baseline: bool = False
+    """Its `results` are the reference's times, and no submission's."""
+
+
+def excluded(name: str) -> Skipped:
+    return Skipped(name, "excluded", "it matches --exclude")
 
 
 class BadValue(ValueError):
