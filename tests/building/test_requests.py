@@ -75,6 +75,7 @@ def test_host_code_gets_the_flags_that_nvcc_would_pass_on():
         "-gencode",
         "arch=compute_90,code=sm_90",
         "-DN=4",
+        "-lcuda",
         "-Xcompiler",
         "-mavx2,-fopenmp",
     )
@@ -84,7 +85,7 @@ def test_host_code_gets_the_flags_that_nvcc_would_pass_on():
 
 
 @pytest.mark.parametrize(
-    "flag", ["-rdc=true", "--default-stream=per-thread", "-D_GLIBCXX_USE_CXX11_ABI=0", "-Xcompiler=-Werror"]
+    "flag", ["-rdc=true", "-lto", "--default-stream=per-thread", "-D_GLIBCXX_USE_CXX11_ABI=0", "-Xcompiler=-Werror"]
 )
 def test_a_flag_whose_effect_on_host_code_is_unsure_means_the_stock_build(flag):
     with pytest.raises(Uncertain, match="the flag"):

@@ -13,7 +13,8 @@ HALF_MACROS = (
 _DEVICE_SWITCHES = re.compile(
     r"--?(use_fast_math|lineinfo|generate-line-info|expt-relaxed-constexpr|(expt-)?extended-lambda|restrict|m64|g|G"
     r"|extra-device-vectorization|res-usage|resource-usage|src-in-ptx|source-in-ptx|allow-unsupported-compiler"
-    r"|Wno-deprecated-(gpu-targets|declarations)|forward-unknown-to-host-compiler|no-compress|rdc=false|device-debug)"
+    r"|Wno-deprecated-(gpu-targets|declarations)|forward-unknown-to-host-compiler|no-compress|rdc=false|device-debug"
+    r"|l(cuda|cudart|cublas|cublasLt|cudnn))"
 )
 _DEVICE_OPTIONS = re.compile(
     r"--?(gencode|generate-code|arch|gpu-architecture|code|gpu-code|Xptxas|ptxas-options|maxrregcount|ftz|fmad|Xfatbin"

@@ -24,7 +24,7 @@ from validator.evidence.failure import Failure, Protection
 from validator.evidence.source import Recipe
 from validator.intake.model import Problem, Submission
 from validator.options import Options
-from validator.quantities import format_duration
+from validator.quantities import counted, format_duration
 from validator.sandbox.channel import Channel, Closed, Malformed
 from validator.sandbox.confinement import Confinement, Limits
 from validator.sandbox.forkserver import ForkServer
@@ -239,16 +239,12 @@ def _note(facts: Sequence[Fact]) -> str:
             {name for extension in built for name in extension.architectures if name.startswith("sm")}
         )
         target = f" for {', '.join(architectures)}" if architectures else ""
-        parts.append(f"{_counted(len(built), 'extension')} with {_counted(kernels, 'kernel')}{target}")
+        parts.append(f"{counted(len(built), 'extension')} with {counted(kernels, 'kernel')}{target}")
         slowest = max(built, key=lambda extension: (extension.method == "stock", bool(extension.reason)))
         seconds = format_duration(sum(extension.seconds for extension in built if not extension.cached))
         how = "from the cache" if all(extension.cached for extension in built) else f"in {seconds}"
         because = "because" if slowest.method == "stock" else "slowed because"
         parts.append(f"{slowest.method} build {how}" + (f", {because} {slowest.reason}" if slowest.reason else ""))
     if failed := len(extensions) - len(built):
-        parts.append(f"{_counted(failed, 'build')} failed, and the submission went on")
+        parts.append(f"{counted(failed, 'build')} failed, and the submission went on")
     return "; ".join(parts)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

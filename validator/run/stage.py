@@ -5,11 +5,10 @@ import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Literal
 
 from msgspec.structs import replace
 
-from validator.build.session import BuildSession
+from validator.build.session import BuildSession, StageResult
 from validator.errors import Cancelled
 from validator.evidence.binary import Compiled
 from validator.evidence.fact import Fact
@@ -34,10 +33,7 @@ _REPEATS_PART = 20
 
 
 @dataclass(frozen=True)
-class Ran:
-    status: Literal["done", "failed", "skipped"]
-    note: str
-    facts: list[Fact] = field(default_factory=list)
+class Ran(StageResult):
     versions: dict[str, str] = field(default_factory=dict)
 
 

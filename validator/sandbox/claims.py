@@ -5,9 +5,7 @@ import fcntl
 import os
 from collections.abc import Callable
 
-from validator.sandbox.store import PREFIX
-
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+from validator.sandbox.store import FOLDER, PREFIX
 
 
 def claim(parent: str) -> str:
@@ -16,7 +14,7 @@ def claim(parent: str) -> str:
         path = os.path.join(parent, PREFIX + os.urandom(8).hex())
         os.mkdir(path, 0o700)
         with contextlib.suppress(FileNotFoundError):  # another run's sweep came between making and locking
-            fd = os.open(path, _FOLDER)
+            fd = os.open(path, FOLDER)
             with contextlib.suppress(OSError):  # where nothing can be locked, nothing is swept either
                 fcntl.flock(fd, fcntl.LOCK_EX)
             os.stat(path)
@@ -33,7 +31,7 @@ def sweep(parent: str, remove: Callable[[str], None]) -> None:
 
 
 def _remove_if_abandoned(path: str, remove: Callable[[str], None]) -> None:
-    fd = os.open(path, _FOLDER)
+    fd = os.open(path, FOLDER)
     try:
         if os.fstat(fd).st_uid == os.geteuid():
             fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)

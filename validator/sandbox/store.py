@@ -11,7 +11,7 @@ from validator.sandbox.confinement import Limits
 PREFIX = "kvet-job-"
 JOB = "job"
 """The job's directory within the store."""
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 def capacity(limits: Limits) -> tuple[int, int]:
@@ -31,7 +31,7 @@ def walked_usage(store_fd: int, enough_files: int) -> tuple[int, int]:
     while folders and files < enough_files:
         folder = folders.pop()
         try:
-            fd = os.open(folder, _FOLDER, dir_fd=store_fd)
+            fd = os.open(folder, FOLDER, dir_fd=store_fd)
             try:
                 for entry in list(itertools.islice(os.scandir(fd), enough_files)):
                     try:
@@ -64,7 +64,7 @@ def open_plain_file(directory_fd: int, relative: str | PurePosixPath) -> int:
     opened = [os.dup(directory_fd)]
     try:
         for folder in folders:
-            opened.append(os.open(folder, _FOLDER, dir_fd=opened[-1]))
+            opened.append(os.open(folder, FOLDER, dir_fd=opened[-1]))
         opened.append(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=opened[-1]))
         if not stat.S_ISREG(os.fstat(opened[-1]).st_mode):
             raise OSError(errno.EINVAL, "not a plain file", str(relative))

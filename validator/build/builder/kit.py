@@ -7,8 +7,9 @@ import msgspec
 from validator.build.builder.commands import empty_library, system_includes, torch_libraries
 from validator.build.builder.ninja import Failed, Ninja, Step
 from validator.build.messages import Piece
+from validator.build.split import includes
 
-SOURCES = Path(__file__).parents[1] / "kit"
+SOURCES = includes.KIT
 HEADER, BINDING = "kvet.h", "libkvet.a"
 STAND_INS = [f"lib{name}.so" for name in torch_libraries(cuda=True, python=True)]
 
