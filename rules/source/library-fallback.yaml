@@ -8,6 +8,7 @@ each: call
 when:
   - call.fallback
   - not any(run.clean for run in runs)
+  - not any(name in policy.allowed_libraries for name in call.libraries)
 once: true
 message: "{call.target} can do the {call.operation} in place of the submission's kernels"
 help: Check it with --depth run to see which path is taken.
@@ -35,3 +36,6 @@ examples:
             out = data[0] @ data[1]
             square[(1,)](out, out)
             return out
+    - policy: {allowed_libraries: [cudnn]}
+      facts:
+        - {fact: call, target: torch.conv2d, operation: conv, libraries: [torch, cudnn], fallback: true}

@@ -92,6 +92,6 @@ def test_reference_times_are_no_results_and_nothing_stands_without_one(here, kve
     os.symlink("nowhere", "lost.py")
     _, output, errors = kvet(".")
     assert "Read 1 input, with 1 file of reference times." in errors
-    assert "there is no score. Valid: 0 (0.0%)." in output
+    assert "there is no score. Standing: 0 (0.0%)." in output
     here("t.csv", "m,n,k,dtype,time_us\n64,64,64,fp16,9\n")
     assert "with 1 file of results and 1 file of reference times." in kvet(".")[2]

@@ -57,8 +57,8 @@ def answer(summary: Summary) -> Iterator[str]:
         yield from _standing(summary.scores[0], summary)
         yield from _score(summary.scores[0], summary)
     else:
-        valid = _part(summary.verdicts["valid"], summary.rows)
-        yield f"No input has a recorded result, so there is no score. Valid: {valid}."
+        standing = _part(summary.verdicts["valid"], summary.rows)
+        yield f"No input has a recorded result, so there is no score. Standing: {standing}."
     if summary.unbounded:
         yield (
             f"{counted(summary.unbounded, 'claimed time')} had no problem, and so no floor but the shortest launch. "
