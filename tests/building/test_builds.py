@@ -131,6 +131,23 @@ def test_the_split_build_gives_the_stock_builds_machine_code():
 
 
 @pytest.mark.nvcc
+def test_an_instance_is_made_of_the_names_that_its_launch_meant():
+    cuda = """
+    struct Config { static constexpr int N = 256; };
+    template <class C> __global__ void scale(float* x) { x[C::N] *= 3; }
+    void rows(float* x) { scale<Config><<<1, 1>>>(x); }
+    namespace tiled { inline namespace v2 {
+    struct Config {};
+    template <class C> __global__ void scale(float* x) { *x = 1; }
+    __global__ void bump(float* x) { *x += 1; }
+    void tiles(float* x) { scale<int><<<1, 1>>>(x); }
+    } }"""
+    kernels = runpy.run_path(str(ROOT / "benchmarks" / "device_code.py"))["kernels"]
+    names = {name.removeprefix("void ").partition("(")[0] for _, name in kernels(product(cuda, "fast").library)}
+    assert names == {"scale<Config>", "tiled::v2::scale<int>", "tiled::v2::bump"}
+
+
+@pytest.mark.nvcc
 @pytest.mark.gpu
 def test_every_kind_of_launch_works_after_the_split(build):
     result = build(

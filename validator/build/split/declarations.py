@@ -30,6 +30,13 @@ class Declaration:
     specifiers: set[str]
     """The words of the head outside brackets, with those that its macros bring."""
     members: list["Declaration"] = field(default_factory=list)
+    block: Token | None = None
+    """The start of the outermost namespace or linkage block around it."""
+
+    @property
+    def global_start(self) -> int:
+        """The last place before it where names mean what they do at global scope."""
+        return (self.block or self.tokens[0]).start
 
     @property
     def has_body(self) -> bool:
@@ -97,7 +104,9 @@ class Outline:
             elif (brace := self._block(index)) is not None:
                 if text == "namespace" and brace == index + 1:
                     self.anonymous.append(self._tokens[index])
-                yield from self._scope(brace + 1, self._partners[brace], depth + 1)
+                for declaration in self._scope(brace + 1, self._partners[brace], depth + 1):
+                    declaration.block = self._tokens[index]
+                    yield declaration
                 index = self._next(brace)
             else:
                 declaration = self._macro(index) if text in self._declaring else self._declaration(index, end, depth)

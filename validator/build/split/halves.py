@@ -67,8 +67,11 @@ class Halves:
         """`instances` are the demangled signatures of the templates' instances that host code names, in its order."""
         early, made = self._instantiations(instances)
         edits, used = [*early, *self._renamings()], set(words(" ".join(instances)))
+        # A template's argument may be a type that only host code names.
+        named = [one for one in self._outline.declarations if one.kind == "type" and one.names & used]
+        on_device = self._reached([*self._on_device, *named], _can_join_device, lambda one: one.tokens)
         for index, one in enumerate(self._outline.declarations):
-            if one not in self._on_device:
+            if one not in on_device:
                 edits.append(self._erased(one.tokens))
                 continue
             used |= self._outline.expand(token.text for token in one.tokens)
@@ -92,7 +95,7 @@ class Halves:
         early, made, since = [], "", ""
         for index, signature in enumerate(instances):
             if place := re.fullmatch(r"void kvet_place<(\d+)>\(\)", signature):
-                start = self._outline.declarations[int(place[1])].tokens[0].start
+                start = self._outline.declarations[int(place[1])].global_start
                 early.append(Edit(start, start, since))
                 since = ""
             else:
@@ -154,7 +157,7 @@ class Halves:
             start = _after_template(one.head).start
             return [Edit(start, start, _STAND_IN), *self._without_body(one, _STAND_IN_BODY)]
         if one.is_kernel:
-            start, place = one.tokens[0].start, f"static auto kvet_place_{index} = kvet_place<{index}>; "
+            start, place = one.global_start, f"static auto kvet_place_{index} = kvet_place<{index}>; "
             return [Edit(start, start, place * self.has_templates), *self._without_body(one, ";")]
         if self._lends_address(one):
             # nvcc's half holds the variable that the runtime knows, so this one only gives its type.
