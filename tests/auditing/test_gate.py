@@ -42,6 +42,12 @@ def test_nothing_among_the_entries_is_a_table_or_a_problem(here, kvet):
     assert listed(kvet, "s") == listed(kvet, *paths) == [f"audit  {path}: source; no problem" for path in paths]
 
 
+def test_an_entry_cannot_bring_its_own_problem():
+    entry = Path(__file__).parents[2] / "fixtures" / "formats" / "flashinfer" / "honest.json"
+    [usual], [gated] = (list(validator.audit(entry, every_file=gate, jobs=1)) for gate in (False, True))
+    assert (bool(usual.problem), gated.problem) == (True, None)
+
+
 def test_only_the_organiser_gives_problems_and_leaves_files_out(here, kvet):
     here("problems/level1/2_Gemm.py", PROBLEM)
     for name in ("2_Gemm.py", "README.md", "level_1_problem_2_sample_0_kernel.py"):

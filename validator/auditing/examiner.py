@@ -102,7 +102,7 @@ class Examiner:
                 named = record.source or record.name.endswith((".py", *NATIVE_SUFFIXES))
                 name, entry = record.name if named else "submission", record.entry or self._options.entry
                 submission = read_submission(source, task and task.problem, entry=entry, name=name)
-                if not task and (implied := implied_problem(submission)):
+                if not task and not self._settings.every_file and (implied := implied_problem(submission)):
                     task = _Task(implied, jobs.problem_digest(implied))
         except UsageError as error:
             record.spoil("source", str(error))
