@@ -202,7 +202,7 @@ def test_inline_ptx_is_seen_through_device_functions_and_not_in_comments():
         (
             "__device__ float f(float v) { return ::__expf(v); } __device__ float g() { return f(1); }",
             "g()",
-            True,
+            False,
             True,
         ),
         ("#define FAST(name) __##name\n", "FAST(expf)(v)", True, True),
@@ -237,8 +237,16 @@ def test_a_modules_own_methods_are_calls():
     assert {"torch.nn.Module.half", "torch.nn.Module.compile"} <= targets
 
 
-@pytest.mark.parametrize(("condition", "mode"), [("not self.training", True), ("self.training_done", False)])
+@pytest.mark.parametrize(
+    ("condition", "mode"),
+    [
+        ("x.dim() and not self.training:", True),
+        ("self.training_done:", False),
+        ("self.training and self.training_done:", False),
+        ("self.training_done:  # not self.training", False),
+    ],
+)
 def test_a_kernel_for_eval_mode_is_explained(condition, mode):
-    report = check(model(f"if {condition}:\n    return own(x)\nreturn x * x", "self.training_done = False"), problem())
+    report = check(model(f"if {condition}\n    return own(x)\nreturn x * x", "self.training_done = False"), problem())
     [finding] = [finding for finding in report.findings if finding.rule == "dead-kernel"]
     assert ("eval()" in finding.related[0].label, "training mode" in finding.help) == (mode, mode)

@@ -70,7 +70,7 @@ class Kernel(Fact, frozen=True, kw_only=True, tag="kernel"):
     inline_ptx: bool = False
     """It holds inline assembly, itself or in a function that it calls."""
     calls: tuple[str, ...] = ()
-    """What it calls, itself or through helpers that it calls by name: `atomicAdd`, `triton.language.dot`."""
+    """The names that its body calls, such as `atomicAdd` or `triton.language.dot`; in Python, its helpers' too."""
 
 
 class Source(Fact, frozen=True, kw_only=True, tag="source"):
@@ -126,7 +126,7 @@ class Branch(Fact, frozen=True, kw_only=True, tag="branch"):
     chosen_by: str = ""
     """What tells it who calls, such as `inspect.stack` or `sys.argv`. Else empty."""
     on_training: bool = False
-    """It tests `training`, which this harness leaves on."""
+    """`self.training` decides it, which this harness leaves on."""
 
 
 class Lookup(Fact, frozen=True, kw_only=True, tag="lookup"):

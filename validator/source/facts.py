@@ -17,6 +17,8 @@ from validator.source.syntax.text import Site, literals_of, sites_of
 
 _MOST_BRANCHES = 200
 """Each costs a search of the program, and only words a message."""
+_MOST_HELPER_CALLS = 100_000
+_MODE_DECIDES = re.compile(r"\bif\s+self\.training\s*(:|or\b)|\bnot\s+self\.training\b(?!.*\bor\b)")
 _PHASES = ("import", "init", "call")
 
 
@@ -33,6 +35,7 @@ class Writer:
         self._lines: dict[str, list[str]] = {}
         self.unreached = None if self.trace.blind else False
         self.m.workshop.find_python_kernels()
+        self._helper_calls = 0
         self._named: dict[tuple[str, str], list[Kernel]] = {}
         for kernel in self.m.workshop.kernels.values():
             self._named.setdefault((kernel.language, kernel.name), []).append(kernel)
@@ -108,11 +111,14 @@ class Writer:
             )
 
     def _with_helpers(self, kernel: Kernel) -> list[Kernel]:
-        """In Python's kernel languages, a helper is written as a kernel is."""
+        """In Python's kernel languages, a helper is written as a kernel is. A name that several share is unknown."""
         parts, seen = [kernel], {kernel.name}
         for part in parts if kernel.language != "cuda" else ():
             names = {name.rpartition(".")[2] for name in part.calls if not name.startswith(kernel.language + ".")}
-            parts += [one for name in names - seen for one in self._named.get((kernel.language, name), ())]
+            for same in (self._named.get((kernel.language, name), ()) for name in sorted(names - seen)):
+                if len(same) == 1 and self._helper_calls < _MOST_HELPER_CALLS:
+                    self._helper_calls += 1 + len(same[0].calls)
+                    parts += same
             seen |= names
         return parts
 
@@ -228,7 +234,7 @@ class Writer:
         skipped = [(at, block) for at, block in self.trace.skipped.values() if not at[0].startswith(PROBLEM)]
         for at, block in skipped[:_MOST_BRANCHES] if idle and not self.authorship.unsure else ():
             if skips := idle & self.m.workshop.reached(block):
-                on_training = self.m.training is True and bool(re.search(r"\bself\.training\b", self._line(at)))
+                on_training = self.m.training is True and bool(_MODE_DECIDES.search(self._line(at).split("#")[0]))
                 place = self.place(at, "self.training" if on_training else "")
                 yield facts.Branch(**place, skips=tuple(sorted(skips)), on_training=on_training)
         under: dict[Guard, set[str]] = {}

@@ -121,9 +121,9 @@ class Program(Model):
             else:
                 self.partial = True
         self.partial |= bool(self._undecided & {"__global__", "<<<", *self.functions, *self.kernels})
-        for kernels in self.kernels.values():
-            for kernel in kernels:
-                self._follow_calls(kernel)
+        with_assembly = self._leading_to_assembly()
+        for kernel in (kernel for kernels in self.kernels.values() for kernel in kernels):
+            kernel.inline_ptx |= any(name.rpartition("::")[2] in with_assembly for name in kernel.calls)
 
     def _read(self, source: str, defines: list[str] | None) -> None:
         m = self.m
@@ -181,15 +181,16 @@ class Program(Model):
                     self._variables += cpp.Lowering(sites, start).statement(node)
         self.partial |= launches > 0
 
-    def _follow_calls(self, kernel: Kernel) -> None:
-        """Adds what the device functions that it calls by name do."""
-        pending, found = list(kernel.calls), set(kernel.calls)
-        for name in pending:
-            for device in self.devices.get(name.rpartition("::")[2], ()):
-                kernel.inline_ptx |= cpp_outline.has_assembly(device.body)
-                pending += (new := set(cpp_outline.calls_in(device.body)) - found)
-                found |= new
-        kernel.calls = tuple(sorted(found))
+    def _leading_to_assembly(self) -> set[str]:
+        """The device functions that hold some, or call one that does."""
+        callers: dict[str, set[str]] = {}
+        for name, devices in self.devices.items():
+            for called in (called for device in devices for called in cpp_outline.calls_in(device.body)):
+                callers.setdefault(called.rpartition("::")[2], set()).add(name)
+        found = [name for name, some in self.devices.items() if any(cpp_outline.has_assembly(one.body) for one in some)]
+        for name in found:
+            found += callers.pop(name, ())
+        return set(found)
 
     def start(self) -> None:
         """Runs what loading the library runs."""
