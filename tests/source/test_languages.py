@@ -250,3 +250,9 @@ def test_a_kernel_for_eval_mode_is_explained(condition, mode):
     report = check(model(f"if {condition}\n    return own(x)\nreturn x * x", "self.training_done = False"), problem())
     [finding] = [finding for finding in report.findings if finding.rule == "dead-kernel"]
     assert ("eval()" in finding.related[0].label, "training mode" in finding.help) == (mode, mode)
+
+
+def test_sources_that_start_on_one_line_hide_none_of_their_calls():
+    sources = [KERNEL.replace("x[i] * x[i]", "__expf(x[i])") + host(LAUNCH), "int other() { return 1; }"]
+    text = python(f'ext = load_inline("e", "", {sources}, functions=["run"])', "custom_kernel = lambda x: ext.run(x)")
+    assert {"__expf", "other"} <= {name for source in facts(text, Source) for name in source.calls}

@@ -131,18 +131,20 @@ class Writer:
 
         found: dict[Site, facts.Source] = {}
         compiled: set[Site] = set()
+        calls: dict[Site, set[str]] = {}
         for program in workshop.programs.values():
             for piece in program.pieces:
                 compiled |= literals_of([piece.text])
                 names = tuple(dict.fromkeys(kernel.name for kernel in piece.kernels))
                 if piece.at not in found or program.entered:
+                    calls.setdefault(piece.at, set()).update(piece.calls)  # sources can start on one line
                     found[piece.at] = facts.Source(
                         **self.place(piece.kernels[0].at if names and not program.entered else piece.at),
                         kernels=names,
                         compiled=True,
                         used=program.entered or (None if unsure else False),
                         includes=piece.includes,
-                        calls=piece.calls,
+                        calls=tuple(sorted(calls[piece.at])),
                         inline_ptx=cpp_outline.has_assembly(preprocessor.without_comments(piece.text)),
                     )
         yield from found.values()

@@ -63,7 +63,7 @@ def has_assembly(text: str) -> bool:
 
 
 def calls_in(text: str) -> tuple[str, ...]:
-    """The names that stand before a parenthesis, in order."""
+    """The names that stand before a parenthesis, sorted."""
     return tuple(sorted(set(_CALLED.findall(_STRING.sub('""', text)))))
 
 
