@@ -46,7 +46,7 @@ from validator.source.reading import read_source
 
 SAME, DIFFERENT, FAST, FELL_BACK, BROKEN = "same", "DIFFERENT", "fast", "fell back", "broken"
 _PRIVATE_NAMESPACE = re.compile(r"\(anonymous namespace\)::|anonymous_\d+::")
-_CONSTANT_LOADS = (0xAB9, 0xB82, 0xA02)  # ULDC, LDC and MOV
+_OFFSET_AT = {0xAB9: 38, 0xB82: 38, 0xA02: 38, 0x7AC: 37}  # the first bit, in ULDC, LDC, MOV and LDCU
 _NUMBERED = re.compile(r"^\$str.*")
 
 
@@ -121,8 +121,9 @@ def _with_named_slots(code: bytes, slots: dict[int, str]) -> bytes:
     parts = []
     for start in range(0, len(code), 16):
         word, name = int.from_bytes(code[start : start + 16], "little"), ""
-        if word & 0xFFF in _CONSTANT_LOADS and word >> 54 & 0x1F == 4 and (offset := word >> 38 & 0xFFF8) in slots:
-            word, name = word ^ offset << 38, _NUMBERED.sub("$str", slots[offset])
+        at = _OFFSET_AT.get(word & 0xFFF)
+        if at and word >> 54 & 0x1F == 4 and (offset := word >> at & 0xFFF8) in slots:
+            word, name = word ^ offset << at, _NUMBERED.sub("$str", slots[offset])
         parts += [word.to_bytes(16, "little"), name.encode()]
     return b"".join(parts)
 
