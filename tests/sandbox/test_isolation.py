@@ -50,7 +50,10 @@ def folder():
 def bystander():
     """Stands in for the judge or the referee. Like a job it has no capabilities, so only the sandbox guards it."""
     options = {"stdin": subprocess.PIPE, "env": {"KEY": SECRET}, "preexec_fn": drop_privileges}
-    with subprocess.Popen(["/bin/cat"], **options) as process:
+    with subprocess.Popen(["/bin/cat"], stdout=subprocess.PIPE, bufsize=0, **options) as process:
+        # Popen returns in the middle of the exec, when the process may have no environment yet.
+        process.stdin.write(b".")
+        assert process.stdout.read(1) == b"."
         yield process
 
 
