@@ -183,11 +183,13 @@ class Program(Model):
 
     def _leading_to_assembly(self) -> set[str]:
         """The device functions that hold some, or call one that does."""
+        found = [name for name, some in self.devices.items() if any(cpp_outline.has_assembly(one.body) for one in some)]
+        if not found:
+            return set()
         callers: dict[str, set[str]] = {}
         for name, devices in self.devices.items():
             for called in (called for device in devices for called in cpp_outline.calls_in(device.body)):
                 callers.setdefault(called.rpartition("::")[2], set()).add(name)
-        found = [name for name, some in self.devices.items() if any(cpp_outline.has_assembly(one.body) for one in some)]
         for name in found:
             found += callers.pop(name, ())
         return set(found)
