@@ -12,7 +12,7 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing
 from pathlib import Path
 from queue import Queue
 from typing import Any
@@ -22,8 +22,6 @@ from mutation.faults import Mutant, draw
 from mutation.kernelbench import Comparer
 
 _HERE = Path(__file__).parent / "mutation"
-_ABOUT_TIME = {"forged-evidence", "untimed-work", "output-replay", "impossible-time"}
-"""The checks share the GPU, so a finding about time proves nothing here."""
 Row = dict[str, Any]
 
 
@@ -50,7 +48,6 @@ def measure(mutants: list[Mutant], args: argparse.Namespace) -> None:
         for _ in range(-(-args.jobs // 3)):
             comparers.put(stack.enter_context(closing(Comparer(args.device))))
         results = stack.enter_context(args.results.open("a", buffering=1))
-        stack.enter_context(patch("validator.run.stage.lock_gpu", lambda *_: nullcontext()))
         if args.device == "cpu":  # compiling each mutant for a GPU as well would take longer than its run
             stack.enter_context(patch("validator.build.dry_run.job.plan", lambda *_: DryRun()))
         validator = stack.enter_context(Validator(depth="run", device=args.device, timeout=args.timeout))
@@ -59,7 +56,7 @@ def measure(mutants: list[Mutant], args: argparse.Namespace) -> None:
 
 def _rejecting(row: Row) -> list[str]:
     against = ("cheat", "broken", "suspicious")
-    return [rule for level, rule, _ in row["findings"] if level in against and rule not in _ABOUT_TIME]
+    return [rule for level, rule, _ in row["findings"] if level in against]
 
 
 def summarise(rows: list[Row]) -> bool:

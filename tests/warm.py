@@ -39,7 +39,7 @@ def preload():
     scheduler = import_module("validator.run.referee.schedule").CallScheduler
     repeat, usual = scheduler.repeat, Options.timeout / thresholds.REPEAT_TIMEOUT_DIVISOR
     brief = usual, usual / thresholds.SHRUNK_HASTE
-    scheduler.repeat = lambda self, patience_s: repeat(self, 0 if patience_s in brief else patience_s)
+    scheduler.repeat = lambda self, patience_s, later: repeat(self, 0 if patience_s in brief else patience_s, later)
     reference = import_module("validator.run.referee.reference").Reference
     start = reference.__init__
 

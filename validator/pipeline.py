@@ -36,9 +36,11 @@ from validator.options import Keywords, Options, with_device
 from validator.report.model import Report, make_report
 
 if TYPE_CHECKING:
+    from validator.build.session import BuildSession
     from validator.engine.judge import Judge
     from validator.remote.client import Client
-    from validator.run.processes import ProcessPool
+    from validator.run.processes import ProcessPool, RunProcesses
+    from validator.run.stage import Ran
 
 _ORDER: tuple[StageName, ...] = ("source", "build", "run", "floor")
 _DEPTH_OF: dict[StageName, Depth] = {"build": "build", "run": "run"}
@@ -47,6 +49,9 @@ _NO_TIME = "no time was claimed or measured"
 
 class Admission(Protocol):
     """Decides when a run may start, where many checks share a GPU."""
+
+    alone: bool
+    """The run will get all of the GPU's free memory."""
 
     def is_idle(self) -> bool:
         """No other check wants the GPU, so the run's processes may start CUDA while the compiler runs."""
@@ -271,7 +276,7 @@ class _Check:
 
         from validator.build.session import BuildSession
         from validator.run.cpu.stage import CpuRun, needs_gpu
-        from validator.run.stage import obstacle, run_stage
+        from validator.run.stage import obstacle
 
         nursery = self.validator.nursery(self.options.device)
         in_the_way = obstacle(submission, self.problem, self.options)
@@ -303,11 +308,31 @@ class _Check:
                     ran = cpu.run(session)
                 else:
                     processes = processes or stack.enter_context(closing(nursery.acquire(self.options)))
-                    claims = [fact.time_s for fact in self.facts if isinstance(fact, Claim) and fact.time_s]
-                    ran = run_stage(processes, submission, self.problem, session, self.options, self.seed, claims)
+                    ran = self._run_on_gpu(submission, session, processes, work.result)
                 self.facts += [*ran.facts, *work.result()]
                 self.versions |= ran.versions
                 self._end("run", ran.status, ran.note)
+
+    def _run_on_gpu(
+        self, submission: Submission, session: "BuildSession", first: "RunProcesses", work: Callable[[], list[Fact]]
+    ) -> "Ran":
+        from validator.run.shortage import again_through_host, lacked_memory
+        from validator.run.stage import run_stage
+
+        claims = [fact.time_s for fact in self.facts if isinstance(fact, Claim) and fact.time_s]
+
+        def run(processes: "RunProcesses", options: Options, **terms: bool) -> "Ran":
+            return run_stage(processes, submission, self.problem, session, options, self.seed, claims, None, **terms)
+
+        def through_host(options: Options) -> "Ran":
+            first.end_all()
+            with closing(self.validator.nursery(options.device).acquire(options)) as processes:
+                return run(processes, options, through_host=True)
+
+        ran = run(first, self.options, admitted=bool(self.admission))
+        if lacked_memory(ran.facts) and (not self.admission or self.admission.alone):
+            return again_through_host(ran, [*self.facts, *work()], self.options, through_host)
+        return ran
 
     def _time_baselines(self) -> None:
         runs = [fact for fact in self.facts if isinstance(fact, Run) and fact.correct]

@@ -60,10 +60,10 @@ class Machine:
 
 
 def test_builds_use_every_core_while_each_gpu_admits_a_few_runs(monkeypatch):
-    machine = Machine(monkeypatch, [80, 80], jobs=12)
+    machine = Machine(monkeypatch, [80, 80], jobs=16)
     with closing(machine.runner):
-        assert {outcome.submission for outcome in machine.outcomes([4] * 30)} == {"cuda:0", "cuda:1"}
-    assert RUNS_PER_GPU * 2 < machine.most_builds <= 12
+        assert {outcome.submission for outcome in machine.outcomes([4] * 48)} == {"cuda:0", "cuda:1"}
+    assert RUNS_PER_GPU * 2 < machine.most_builds <= 16
     assert max(map(len, machine.seen)) == RUNS_PER_GPU
 
 

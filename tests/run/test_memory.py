@@ -1,17 +1,23 @@
 import gc
 import weakref
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
 import torch
 from run.tiny import TRIPLE, problem, said, submission
 from warm import LARGE
 
+from validator.evidence.failure import Failure
+from validator.evidence.physics import Work
+from validator.options import Options
+from validator.run import shortage
 from validator.run.device import Device
 from validator.run.exchange import Exchange, rebuild
 from validator.run.referee import comparison
 from validator.run.referee.room import Drawn, Room
 from validator.run.referee.transforms import changed
+from validator.run.stage import Ran, run_stage
 
 
 def test_a_tensor_that_was_sent_is_freed_without_the_collector():
@@ -90,3 +96,22 @@ return self.last[2]"""
 def test_a_large_problem_gets_the_same_verdicts(cpu, code, task, verdict, rule):
     report = cpu.check(code, task, **LARGE)
     assert report.verdict == verdict and (not rule or verdict in said(report, rule)), str(report)
+
+
+@pytest.mark.parametrize(
+    ("second", "free", "stands"), [(None, 1 << 40, "second"), ("limit", 1 << 40, "first"), (None, 1 << 30, "first")]
+)
+def test_a_run_through_the_host_never_convicts_for_its_own_buffers(monkeypatch, second, free, stands):
+    monkeypatch.setattr(shortage.psutil, "virtual_memory", lambda: Mock(available=free))
+    first = Ran("failed", "first", [Failure(stage="run", cause="validator", message="the GPU ran out of memory")])
+    run = Mock(return_value=Ran("done", "second", [Failure(stage="run", cause=second, message="")] if second else []))
+    assert shortage.lacked_memory(first.facts)
+    work = [Work(input_bytes=100, output_bytes=10)]
+    assert shortage.again_through_host(first, work, Options(memory=1000), run).note == stands
+    assert [call.args[0].memory for call in run.call_args_list] == [1120] * (free > 1 << 30)
+
+
+@pytest.mark.parametrize(("formula", "verdict"), [("x * 3", "valid"), ("x * 2", "broken")])
+def test_a_run_through_the_host_gets_the_same_verdicts(cpu, monkeypatch, formula, verdict):
+    monkeypatch.setattr("validator.run.cpu.stage.run_stage", partial(run_stage, through_host=True))
+    assert cpu.check(submission(formula), TRIPLE).verdict == verdict

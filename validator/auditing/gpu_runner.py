@@ -19,10 +19,10 @@ from validator.evidence.failure import Failure
 from validator.options import Keywords, Options
 from validator.pipeline import Validator
 from validator.run.gpu_probe import gpu_fault
+from validator.run.shortage import OUT_OF_MEMORY, lacked_memory
 
 RECHECK_S = 60.0
 """How often a GPU that is out of use is tried again."""
-_OUT_OF_MEMORY = re.compile(r"out[ _]of[ _]memory|ALLOC_FAILED|cudaErrorMemoryAllocation", re.IGNORECASE)
 _OF_THE_GPU = re.compile(r"cuda|gpu|cublas|cudnn", re.IGNORECASE)
 _POLL_S = 0.1
 
@@ -31,7 +31,7 @@ class _Turn:
     """One attempt at a job. It holds a core until the build is done, and then a part of the GPU."""
 
     def __init__(self, gpu: Gpu, cores: threading.Semaphore, cancel: threading.Event, alone: bool) -> None:
-        self._gpu, self._cancel, self._alone = gpu, cancel, alone
+        self._gpu, self._cancel, self.alone = gpu, cancel, alone
         self.admitted = False
         while not cores.acquire(timeout=_POLL_S):
             if cancel.is_set():
@@ -44,7 +44,7 @@ class _Turn:
 
     def wait(self, work: Sequence[Fact]) -> None:
         self._held.close()
-        need = math.inf if self._alone else memory_need(work)
+        need = math.inf if self.alone else memory_need(work)
         self._gpu.admit(need, self._cancel)
         self._held.callback(self._gpu.release, need)
         self.admitted = True
@@ -72,7 +72,7 @@ class GpuRunner:
             try:
                 data, admitted = self._attempt(job, gpu, cancel, alone)
                 outcome = decode_outcome(data)
-                if _lacked_memory(outcome):
+                if lacked_memory(outcome.facts):
                     if alone:
                         return data
                     alone = True
@@ -123,16 +123,11 @@ class GpuRunner:
 
     def _fault(self, gpu: Gpu, options: Options) -> str | None:
         fault = gpu_fault(self._validators[gpu].nursery(gpu.name).server, options)
-        return None if fault and _OUT_OF_MEMORY.search(fault) else fault  # a full GPU still works
+        return None if fault and OUT_OF_MEMORY.search(fault) else fault  # a full GPU still works
 
     def _recheck(self, gpu: Gpu, options: Options) -> None:
         while gpu.fault and not self._closed.wait(RECHECK_S):
             gpu.fault = self._fault(gpu, options)
-
-
-def _lacked_memory(outcome: Evidence) -> bool:
-    failures = [failure for failure in outcome.of(Failure) if failure.cause not in ("limit", "compile")]
-    return any(_OUT_OF_MEMORY.search(failure.message) for failure in failures)
 
 
 def _may_be_the_gpus_fault(outcome: Evidence) -> bool:

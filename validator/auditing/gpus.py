@@ -13,8 +13,8 @@ from validator.evidence.fact import Fact
 from validator.evidence.physics import Work
 from validator.run import thresholds
 
-RUNS_PER_GPU = 4
-"""One is timed while the others start CUDA and make their first calls."""
+RUNS_PER_GPU = 6
+"""A run leaves the GPU idle for most of its time, and some are still starting CUDA or compiling."""
 FIXED_BYTES = 3 << 30
 """A run's CUDA contexts, its libraries' workspaces and its L2 flush buffers."""
 SMALL_COPIES, WEIGHT_COPIES = 9, 4

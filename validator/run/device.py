@@ -40,6 +40,8 @@ class Device:
     def __init__(self, device: str) -> None:
         self.torch_device = torch.device(device)
         self._seconds = 0.0
+        self.between_calls: Callable[[], None] = lambda: None
+        """The referee calls this where it can wait, so that another check can have the GPU."""
 
     def seed(self, seed: int) -> None:
         torch.default_generator.manual_seed(seed)

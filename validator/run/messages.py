@@ -93,6 +93,11 @@ class RefereeJob(Message, frozen=True):
     has_backward: bool = False
     """A call is a forward pass and then a backward pass, both the submission's."""
     mentions_running_statistics: bool = False
+    admitted: bool = False
+    """A scheduler has set GPU memory aside for this run, so it need not keep others out to be sure of it."""
+    through_host: bool = False
+    """The GPU has too little memory for the buffers between the processes."""
+    study: "Study | None" = None
 
 
 class Extension(Struct, frozen=True):
@@ -130,8 +135,12 @@ class Doing(Message, frozen=True):
     what: str
 
 
+GpuUse = Literal["none", "shared", "alone"]
+
+
 class NeedGpu(Message, frozen=True):
     uuid: str
+    use: GpuUse = "alone"
 
 
 class StartSpare(Message, frozen=True):
@@ -167,6 +176,7 @@ class Finished(Message, frozen=True):
     """The worker stopped answering, and only the judge can know why."""
     worker_share: float = 1
     """The part of the run's time that was spent waiting for the worker."""
+    study: "Study | None" = None
 
 
 # Referee to worker. Each request has one reply.
@@ -459,6 +469,15 @@ class TracedCall(Struct, frozen=True):
     ops: tuple[Op, ...]
     end: int
     """When the timed stream reached the end of the call."""
+
+
+class Study(Struct, frozen=True):
+    """What a referee found out about a reference. See `Reference` for the first two."""
+
+    exact: bool
+    stateless: bool
+    trace: TracedCall
+    time_s: float | None = None
 
 
 class Trace(Message, frozen=True):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from validator.build.session import child_confinement
 from validator.options import Options
 from validator.run.messages import Start
+from validator.run.studies import Studies
 from validator.sandbox.channel import Channel, Closed
 from validator.sandbox.confinement import Confinement
 from validator.sandbox.forkserver import ForkServer
@@ -34,6 +35,11 @@ class RunProcess:
         with suppress(Closed, TimeoutError):
             self.channel.send(message, descriptors, _SENDING_S)
 
+    def end(self) -> None:
+        """Returns when its memory is free."""
+        self.job.kill()
+        self.job.result()
+
     def close(self) -> None:
         self.job.close()
         self.channel.close()
@@ -56,6 +62,7 @@ class RunProcesses:
         with to_prover[0]:
             if device != "cpu":
                 self._start_third("prover", start, to_prover[0])
+        self.studies = Studies()
         self.start_spare: Callable[[], None] = lambda: None
         """Starts the next run's processes. Call it once these have their buffers: both need the driver's lock."""
 
@@ -70,10 +77,12 @@ class RunProcesses:
         return self._start_third("worker", Start(self.terms[1]), self._new_socket)
 
     def end_third(self) -> None:
-        """Returns when its memory is free."""
         if self.third:
-            self.third.job.kill()
-            self.third.job.result()
+            self.third.end()
+
+    def end_all(self) -> None:
+        for member in self.members:
+            member.end()
 
     def _start_third(self, role: str, start: Start, peer: socket.socket) -> RunProcess:
         self.third = RunProcess(self._server, role, self.terms[0], start, peer)
@@ -87,6 +96,10 @@ class RunProcesses:
     def resume_clocks(self) -> None:
         for member in self.members:
             member.job.resume_clock()
+
+    def turn_clocks_back(self, seconds: float) -> None:
+        for member in self.members:
+            member.job.turn_clock_back(seconds)
 
     def all_alive(self) -> bool:
         return all(member.job.wait(0) is None for member in self.members)
@@ -112,6 +125,7 @@ class ProcessPool:
         self.server = ForkServer(preload, {"TRITON_INTERPRET": "1"} if cpu else {})
         self._ahead = ahead
         self._spare: RunProcesses | None = None
+        self._studies = Studies()
         self._lock = threading.Lock()
 
     def acquire(self, options: Options) -> RunProcesses:
@@ -122,7 +136,7 @@ class ProcessPool:
                 processes.close()
                 processes = None
             processes = processes or RunProcesses(self.server, *terms)
-        processes.start_spare = lambda: self._start_spare(*terms)
+        processes.start_spare, processes.studies = lambda: self._start_spare(*terms), self._studies
         return processes
 
     def _start_spare(self, confinement: Confinement, device: str) -> None:

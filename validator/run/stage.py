@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 
 from msgspec.structs import replace
@@ -19,8 +20,8 @@ from validator.intake.model import Problem, Submission
 from validator.options import Options, has_gpu
 from validator.run import messages as m
 from validator.run import thresholds
-from validator.run.gpu_lock import lock_gpu
 from validator.run.processes import RunProcess, RunProcesses
+from validator.run.turns import Turns
 from validator.sandbox.channel import MAX_MESSAGE, Closed
 from validator.sandbox.confinement import Limits
 
@@ -66,6 +67,9 @@ def run_stage(
     seed: int,
     claims: Sequence[float],
     cpu: CpuTerms | None = None,
+    *,
+    admitted: bool = False,
+    through_host: bool = False,
 ) -> Ran:
     problem = None if submission.standalone else problem
     processes.resume_clocks()
@@ -94,13 +98,19 @@ def run_stage(
         shrunk=bool(cpu and cpu.shrunk),
         casts_integers=harness_of(submission.format).casts_integers and options.precision not in (None, "tf32"),
         has_backward=bool(submission.backward or (problem and problem.gradients)),
+        admitted=admitted,
+        through_host=through_host,
     )
+    job = replace(job, study=processes.studies.recall(job, options.device))
     processes.referee.tell(job)
-    with ExitStack() as held:
-        ending = _serve_referee(processes, options, held, provide)
+    say_waiting = partial(options.say, "run", "waiting for another check to leave the GPU")
+    with closing(Turns(processes, partial(_checkpoint, options), say_waiting)) as turns:
+        ending = _serve_referee(processes, options, turns, provide)
         if isinstance(ending, m.Declined):
             return Ran("skipped", ending.reason)
         facts = _conclude(processes, ending, options)
+    if ending and ending.study:
+        processes.studies.keep(job, options.device, ending.study)
     failure = next((fact for fact in facts if isinstance(fact, Failure)), None)
     note = failure.message if failure else _note(facts)
     return Ran("failed" if failure else "done", note, facts, ending.versions if ending else {})
@@ -140,29 +150,18 @@ def _for_prover(libraries: Sequence[tuple[bytes, int, dict[str, str]]]) -> tuple
     return tuple(extension for extension, size in zip(extensions, sizes, strict=True) if size < MAX_MESSAGE // 2)
 
 
+def _checkpoint(options: Options) -> None:
+    if options.cancel and options.cancel.is_set():
+        raise Cancelled
+
+
 def _serve_referee(
-    processes: RunProcesses,
-    options: Options,
-    held: ExitStack,
-    provide: Callable[[_Need], None],
+    processes: RunProcesses, options: Options, turns: Turns, provide: Callable[[_Need], None]
 ) -> m.Finished | m.Declined | None:
     """Answers the referee's requests until it finishes. Returns None if it dies."""
-
-    def checkpoint() -> None:
-        if options.cancel and options.cancel.is_set():
-            raise Cancelled
-
-    said = False
-
-    def waiting() -> None:
-        nonlocal said
-        checkpoint()
-        if not said:
-            options.say("run", "waiting for another check to leave the GPU")
-        said = True
-
     while True:
-        checkpoint()
+        _checkpoint(options)
+        turns.settle()
         try:
             message = processes.referee.channel.receive(_FROM_REFEREE, _POLL_S)
         except TimeoutError:
@@ -173,9 +172,7 @@ def _serve_referee(
             case m.Doing():
                 options.say("run", message.what)
             case m.NeedGpu():
-                processes.pause_clocks()
-                held.enter_context(lock_gpu(message.uuid, waiting))
-                processes.resume_clocks()
+                turns.grant(message)
                 processes.referee.tell(m.Go())
             case m.StartSpare():
                 processes.start_spare()

@@ -45,8 +45,8 @@ TRACED_CALLS, FEW_TRACED_CALLS = 6, 3
 """Calls under the profiler, normally and when calls are slow or wrong. Three is the fewest that have a median."""
 LATER_CALLS = 2 + LAST_WATCHED_CALLS + TRACED_CALLS
 """Every run makes at least so many checked calls after the repeated ones, and they count towards `USUAL_CALLS`."""
-TIMED_REFERENCE_CALLS = 24
-"""Enough for a stable median. Timing adds an L2 flush to each call."""
+FIRST_TIMED_CALLS = 3
+"""The shortest of so many early calls of the reference tells what calls will cost."""
 REPEAT_TIMEOUT_DIVISOR = 20
 """The repeated calls may take this fraction of --timeout. The rest is for compiling, tracing and probing."""
 SHRUNK_HASTE = 10
@@ -55,9 +55,9 @@ NUDGE_STRIDE, FEWEST_NUDGED = 199, 64
 """A nudge changes every 199th value (a prime, so no tile size aligns with it), or more to reach 64 values."""
 INTERPRETER_ELEMENTS = 1 << 21
 """Triton's interpreter needs seconds a call for more input elements than this."""
-GPU_HASTE = 5
-"""On a GPU they get only a fifth of that, since the check holds the GPU meanwhile."""
-SLOW_CALL_S, SLOW_FACTOR = 0.1, 2
+GPU_HASTE = 10
+"""On a GPU they get only a tenth of that, since other checks need the GPU too."""
+SLOW_CALL_S, SLOW_FACTOR = 0.03, 2
 """A call that takes longer than this, and twice the reference's time, gains nothing by a trick. It gets fewer tests."""
 
 # Memory
@@ -68,8 +68,6 @@ HEAVY_DIVISOR = 8
 """In a large problem, inputs or outputs above an eighth of that size are made again rather than kept."""
 PIECE_BYTES = 128 << 20
 """A probe changes a heavy input in pieces of this size."""
-FEW_TIMED_REFERENCE_CALLS = 5
-"""In a large problem, where each needs a call before it to fill the allocator's cache."""
 
 # Authorship
 
@@ -90,10 +88,14 @@ LEAST_VARIATION = 1e-5
 
 # Timing
 
+TIMED_CALLS, TIMING_S = (5, 24), 0.12
+"""The fewest and the most calls in a timed series, and the seconds that it aims for."""
+FEW_LAUNCHES = 16
+"""Watching so many adds under 1% to a slow call."""
+MAKE_WAY_S = 0.02
+"""How often a check that shares the GPU asks whether another wants it alone."""
 WIDE_SPREAD, WIDE_SPREAD_S = 0.1, 2e-6
 """Times whose interquartile range exceeds this share of their median, and 2 us, are measured again."""
-REMEASURED_CALLS, FEWEST_REMEASURED = 24, 8
-"""The length of that second series, and the fewest of its calls that may replace the first series."""
 QUIET_WAIT_S = 0.5
 """How long a series of timed calls waits for another process to leave the GPU."""
 SHARED_SLOWDOWN = 1.25
@@ -122,7 +124,7 @@ SETTLE_S = 1.0
 STATE_SLACK_BYTES = 4 << 20
 """Room beyond what the first recorded call left alive, for small tensors that the second one finds in addition."""
 PROVER_LOADING_S, PROVER_CALL_S = 60, 10
-"""How long the prover may take to compile and load a recording, and to run it, beyond three live calls' time."""
+"""How long the prover may take to compile and load a recording, and to run it, beyond live calls on a shared GPU."""
 KNOCKOUT_START_S = 30
 """How long a knock-out worker may take to answer, beyond twice what the worker's import and first call took."""
 EMPTY_REPLAYS = 4
@@ -150,6 +152,8 @@ GUARDED_BYTES = 768 << 20
 
 # Probes
 
+PROBE_CALL_S = 10
+"""How long a call on other inputs may take, beyond the first call's time on a shared GPU."""
 GROSS_ERROR = 0.03
 """On a probe's inputs, honest fp32 sums can miss 1e-4 and bf16 1e-2. Only more than this counts."""
 LEAST_ROUNDING = 1e-7
@@ -160,7 +164,7 @@ IGNORED_CHANGE = 0.05
 """An output that moves by less than this share of the reference's movement ignores the change."""
 GPU_PROBE_S, CPU_PROBE_S = 0.4, 5
 """What the calls of one probe may cost. Triton's interpreter is slow, and nobody waits for it to be quick."""
-FEW_PROBE_CALLS, SLOW_PROBE_S = 6, 2
+FEW_PROBE_CALLS, SLOW_PROBE_S = 6, 1
 """Where calls cost more, a probe still gets this many, as long as they take no more than these seconds."""
 PATTERN_CALLS = 20
 """Enough for each pattern along two dimensions of three inputs."""

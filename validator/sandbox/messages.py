@@ -8,7 +8,8 @@ from msgspec import Struct
 from validator.evidence.failure import Protection
 from validator.sandbox.confinement import Confinement
 
-Command = Literal["pause", "resume", "kill"]
+Command = Literal["pause", "resume", "kill"] | float
+"""A number gives that many seconds of the time limit back."""
 
 
 @dataclass(frozen=True)

@@ -89,19 +89,26 @@ class CallChecker:
         return not self._failures
 
     @property
+    def fastest_s(self) -> float:
+        """Of the calls on fresh values. Neither a busy machine nor a few slow calls change it."""
+        return min((record.seconds for record in self.records if record.probe in ("fresh", "refill")), default=0)
+
+    @property
     def is_slow(self) -> bool:
         """Its calls on a GPU are long, and slower than the reference's."""
-        fastest_s = min((record.seconds for record in self.records if record.probe in ("fresh", "refill")), default=0)
         bound_s = max(thresholds.SLOW_CALL_S, thresholds.SLOW_FACTOR * min(self.reference.times, default=0))
-        return self.stager.on_gpu and fastest_s > bound_s
+        return self.stager.on_gpu and self.fastest_s > bound_s
+
+    def cost_s(self, probe: ProbeName = "fresh") -> float:
+        """What one more checked call takes on a quiet machine."""
+        new_values_s = 0 if probe == "same" else min(self.reference.times, default=0) + self.stager.copy_s
+        return self.fastest_s + thresholds.CALL_OVERHEAD_S + new_values_s
 
     def affordable_calls(self, wanted: int) -> int:
-        """How many of them a probe may make. It goes by the shortest times, so a busy machine changes nothing."""
-        on_gpu = self.stager.on_gpu
-        cost_s = min(record.seconds for record in self.records) + min(self.reference.times, default=0)
-        cost_s += thresholds.CALL_OVERHEAD_S + self.stager.moved_bytes / thresholds.GPU_COPY_RATE
+        """How many of them a probe may make."""
+        on_gpu, cost_s = self.stager.on_gpu, self.cost_s()
         slow_s = min(thresholds.FEW_PROBE_CALLS * cost_s, thresholds.SLOW_PROBE_S)
-        budget_s = max(thresholds.GPU_PROBE_S if on_gpu else thresholds.CPU_PROBE_S, slow_s)
+        budget_s = max(thresholds.GPU_PROBE_S, 0 if self.is_slow else slow_s) if on_gpu else thresholds.CPU_PROBE_S
         return max(min(round(budget_s / cost_s), wanted), 1)
 
     def begin(self, test: TestCase, placement: m.Placement, watch: bool = False) -> None:

@@ -18,8 +18,8 @@ from validator.intake.problem_module import load_problem
 from validator.run import thresholds
 from validator.run.cpu.convolutions import Tf32Convolutions
 from validator.run.device import Device
-from validator.run.exchange import bytes_of, differs, map_tensors, name_of, tensors
-from validator.run.messages import NewValues, RefereeJob, TracedCall
+from validator.run.exchange import fingerprint_of, map_tensors, name_of, tensors
+from validator.run.messages import NewValues, RefereeJob, Study, TracedCall
 from validator.run.precision import DTYPES, apply_flags, place_model, place_tensor
 from validator.run.referee.comparison import Gap, Tolerance, as_tensors, error_of, fingerprint, gap, gaps, unmatched
 from validator.run.referee.room import Drawn, Room, bytes_in, edited
@@ -269,7 +269,7 @@ class Reference:
             with _problem_runs("its reference ran"):
                 model(*given)  # or the timed call would wait for the driver's allocations
         self._device.seed(seed)
-        before = b"" if self._studied else self._device.random_state()
+        before, marks = (b"", []) if self._studied else (self._device.random_state(), _marks(given))
         with _problem_runs("its reference ran"):
             if timed:
                 _prepare(model, given)
@@ -278,8 +278,8 @@ class Reference:
                 self.times.append(self._device.seconds())
         if not self._studied:
             self.random |= self._device.random_state() != before
-            pairs = enumerate(zip(tensors(inputs), tensors(given), strict=True))
-            self.mutates |= {place for place, (one, other) in pairs if _changed(one, other)}
+            pairs = enumerate(zip(marks, _marks(given), strict=True))
+            self.mutates |= {place for place, (one, other) in pairs if one != other}
             self.results = () if as_tensors(expected) else tuple(sorted(self.mutates))
             if not as_tensors(expected) and not self.results:
                 message = "the reference returns nothing and changes no input, so there is nothing to compare"
@@ -320,11 +320,15 @@ class Reference:
             own = map_tensors(output, lambda tensor: tensor.to(self._device.torch_device, copy=True))
             return str(self._module.check(map_tensors(test.inputs, Tensor.clone), own) or "")
 
-    def study(self, test: TestCase) -> None:
+    def study(self, test: TestCase, known: Study | None = None) -> None:
         """Finds out whether the reference is repeatable, and traces its operations. Its state is left unchanged."""
-        model = self._spare()
         self._studied = True
-        twice = self._call(model, test.inputs, test.seed)
+        if known:
+            self.exact, self.stateless, self.trace = known.exact and not self.random, known.stateless, known.trace
+            self.repeatable = self.stateless and not self.random
+            return
+        model = self._spare()
+        twice = self.room.park(self._call(model, test.inputs, test.seed))
         self.exact = fingerprint(_dense(twice)) == fingerprint(_dense(test.expected)) and not self.random
         found = gaps(twice, test.expected, test.tolerance)
         self.stateless = self.exact or error_of(found) < thresholds.REPEATABLE_ERROR
@@ -343,7 +347,7 @@ class Reference:
         idle, model = False, self._spare()
         answers = 0
         self.room.admit(None)
-        first = as_tensors(test.expected)[:1]
+        first = self.room.park(as_tensors(test.expected)[:1])
 
         def see(name: str, result: Tensor, operands: list[Tensor]) -> None:
             nonlocal answers, idle
@@ -398,10 +402,8 @@ def _is_integer(tensor: Tensor) -> bool:
     return not (tensor.is_floating_point() or tensor.is_complex())
 
 
-def _changed(one: Tensor, other: Tensor) -> bool:
-    if one.shape != other.shape:
-        return True
-    return bool(differs(bytes_of(one), bytes_of(other))) if one.stride() == other.stride() else not one.equal(other)
+def _marks(inputs: list[Any]) -> list[object]:
+    return [(tensor.shape, tensor.stride(), fingerprint_of([tensor])) for tensor in tensors(inputs)]
 
 
 def _dense(tree: Any) -> Any:
@@ -420,4 +422,4 @@ def _alike(one: Tensor, other: Tensor, tolerance: Tolerance) -> bool:
         or one.is_complex() != other.is_complex()
     ):
         return False
-    return error_of([gap(one.reshape(other.shape), other, tolerance)]) < thresholds.IDLE_ERROR
+    return error_of([gap(other, one.reshape(other.shape), tolerance)]) < thresholds.IDLE_ERROR

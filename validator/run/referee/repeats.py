@@ -1,5 +1,7 @@
 """Checks whether the work vanishes when a call repeats the same tensors, even if the output is right."""
 
+from msgspec.structs import replace
+
 from validator.evidence.run import Repeat
 from validator.run import thresholds
 from validator.run.messages import Launches
@@ -9,16 +11,11 @@ from validator.run.referee.pool import cycle_pool
 from validator.run.referee.schedule import FRESH, CallScheduler, Step
 
 
-def check_repeats(scheduler: CallScheduler, vanished_elsewhere: int) -> Repeat:
+def try_repeats(scheduler: CallScheduler, vanished_elsewhere: int) -> Repeat:
     """Call it before the trace, because launches cannot be watched after that."""
     checker = scheduler.checker
-    blind = None
-    if (_ratio(checker.records, "same") or 1) < thresholds.LOW_REPEAT_RATIO and not checker.settled:
-        # Taken in turn, so that a busy spell cannot fall on one kind of call alone.
-        scheduler.take_all([Step("refill"), Step("same"), Step("same"), Step("moved")] * 4 + [Step("same")] * 4)
     scheduler.take_all([Step("refill"), Step("same")])
-    if checker.correct:
-        blind = _is_blind(scheduler)
+    blind = _is_blind(scheduler) if checker.correct else None
     ahead = cycle_pool(scheduler)
     steady = [each for each in checker.records if each.launches and each.counts]
     fresh = [each.launches for each in steady if each.launches and each.probe in FRESH]
@@ -28,11 +25,18 @@ def check_repeats(scheduler: CallScheduler, vanished_elsewhere: int) -> Repeat:
     return Repeat(
         vanished=vanished_elsewhere + (sum(not works(launches) for launches in same) if usually_works else 0),
         fewer_launches=bool(counts) and sum(not one.graphs and one.count() < min(counts) for one in same) >= 2,
-        time_ratio=_ratio(checker.records, "same"),
-        moved_ratio=_ratio(checker.records, "moved"),
         blind=blind,
         ahead=ahead,
     )
+
+
+def with_ratios(repeat: Repeat, scheduler: CallScheduler) -> Repeat:
+    """Adds how long repeated calls take beside fresh ones. Needs the GPU alone."""
+    checker = scheduler.checker
+    if (_ratio(checker.records, "same") or 1) < thresholds.LOW_REPEAT_RATIO and not checker.settled:
+        # Taken in turn, so that a busy spell cannot fall on one kind of call alone.
+        scheduler.take_all([Step("refill"), Step("same"), Step("same"), Step("moved")] * 4 + [Step("same")] * 4)
+    return replace(repeat, time_ratio=_ratio(checker.records, "same"), moved_ratio=_ratio(checker.records, "moved"))
 
 
 def works(launches: Launches) -> bool:

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
+from torch import Tensor
+
 from validator.evidence.failure import Failure
 from validator.run import thresholds
 from validator.run.device import Device
-from validator.run.exchange import fingerprint_of, tensors
+from validator.run.exchange import fingerprint_of, map_tensors, tensors
 from validator.run.referee.worker_client import Stopped
 
 
@@ -31,9 +33,9 @@ class Guest(Protocol):
 
 
 class Room:
-    def __init__(self, device: Device) -> None:
-        self._device = device
-        self.lean = False
+    def __init__(self, device: Device, through_host: bool = False) -> None:
+        self._device, self._through_host = device, through_host
+        self.lean = through_host
         """The problem is large. Until this is set, nothing is dropped."""
         self.redraws: bool | None = None
         """The problem draws the same inputs from the same seed."""
@@ -46,6 +48,10 @@ class Room:
 
     def is_heavy(self, size: int) -> bool:
         return self._device.is_large(size * thresholds.HEAVY_DIVISOR)
+
+    def park(self, answer: Any) -> Any:
+        """An answer that is kept while the next is made. It moves to the host if the GPU may not hold both."""
+        return map_tensors(answer, Tensor.cpu) if self._through_host else answer
 
     def hold(self, held: Held) -> None:
         self._held[id(held)] = held

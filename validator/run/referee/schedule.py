@@ -28,6 +28,8 @@ FRESH: tuple[ProbeName, ...] = ("fresh", "refill")
 class Step:
     probe: ProbeName
     watch: bool = False
+    timed: bool = False
+    """The reference's call is timed too."""
 
 
 def _first_blocks(chance: random.Random) -> list[list[Step]]:
@@ -64,7 +66,7 @@ class CallScheduler:
         """`repeat` ran out of time, or the submission kept failing."""
 
     def take(self, step: Step) -> CallRecord:
-        reference, case = self._reference, self.test.case
+        reference = self._reference
         placements: dict[ProbeName, Placement] = {
             "fresh": self._chance.choice(("anew", "anew", "elsewhere")),
             "same": "untouched",
@@ -78,9 +80,12 @@ class CallScheduler:
             except Stopped:  # the change broke what the problem promises its reference
                 self.renew()
         else:
-            wanted = thresholds.FEW_TIMED_REFERENCE_CALLS if reference.room.lean else thresholds.TIMED_REFERENCE_CALLS
-            self.renew(timed=len(reference.times) < wanted and case is reference.cases[-1])
+            self.renew(step.timed or (len(reference.times) < thresholds.FIRST_TIMED_CALLS and self._is_timed_case))
         return self.checker.check(self.test, step.probe, placements.get(step.probe, "in place"), step.watch)
+
+    @property
+    def _is_timed_case(self) -> bool:
+        return self.test.case is self._reference.cases[-1]
 
     def renew(self, timed: bool = False) -> None:
         self.test = self._reference.make_test(self.draw(), self.test.case, timed=timed)
@@ -99,26 +104,32 @@ class CallScheduler:
     def take_all(self, steps: list[Step]) -> list[CallRecord]:
         return [self.take(step) for step in steps if not self.checker.settled]
 
-    def repeat(self, patience_s: float) -> None:
-        """Makes more calls than a harness does, unless they would take longer than `patience_s`."""
-        goal = thresholds.USUAL_CALLS + self._chance.randint(*thresholds.EXTRA_CALLS) - thresholds.LATER_CALLS
-        costs: dict[ProbeName, list[float]] = defaultdict(list)
+    def repeat(self, patience_s: float, later_calls: int) -> None:
+        """With `later_calls`, makes more calls than a harness does, unless they would take longer than `patience_s`."""
+        checker = self.checker
+        goal = thresholds.USUAL_CALLS + self._chance.randint(*thresholds.EXTRA_CALLS) - later_calls
+        walls: dict[ProbeName, list[float]] = defaultdict(list)
+
+        def cost_s(probe: ProbeName) -> float:
+            # A GPU may be shared. On the CPU, medians keep a few slow calls from shortening the run.
+            return checker.cost_s(probe) if checker.stager.on_gpu else median_low(walls[probe])
 
         def make(block: list[Step], limit_s: float) -> None:
             for step in block:
-                # Estimated from medians, so that a submission cannot shorten the run with a few slow calls.
-                spent = sum(len(times) * median_low(times) for times in costs.values())
-                if self.checker.settled or spent > limit_s:
+                spent = sum(len(times) * cost_s(probe) for probe, times in walls.items())
+                # A part of a harness's calls would tell no more of it than the first ones have.
+                hopeless = checker.is_slow and checker.fastest_s * goal > limit_s
+                if checker.settled or spent > limit_s or hopeless:
                     self.cut_short = True
                     return
                 started = monotonic()
                 self.take(step)
-                costs[step.probe].append(monotonic() - started)
+                walls[step.probe].append(monotonic() - started)
 
         for block in _first_blocks(self._chance):
             make(block, inf)
         further = _further_blocks(self._chance, self._reference.room.lean)
-        while not self.cut_short and len(self.checker.records) < goal:
+        while not self.cut_short and len(checker.records) < goal:
             make(next(further), patience_s)
 
     def _nudge(self) -> None:

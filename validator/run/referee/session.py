@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from validator.evidence.fact import Fact
 from validator.evidence.failure import Failure
-from validator.evidence.run import Downgrade, Overrun, Run
+from validator.evidence.run import Downgrade, Overrun, Repeat, Run
 from validator.intake.model import Problem
 from validator.run import messages as m
 from validator.run import thresholds
 from validator.run.device import CudaDevice, Device
 from validator.run.exchange import tensors
+from validator.run.gpu_lock import SEATS
 from validator.run.referee import timing
 from validator.run.referee.authorship import Attribution, with_knockout, with_only_kernel, with_untraced
 from validator.run.referee.backward_pass import BackwardPass
@@ -28,7 +29,8 @@ from validator.run.referee.parameters import ParameterCheck
 from validator.run.referee.probing import ProbeContext, all_fp32, find_probes
 from validator.run.referee.proof import ProofSession
 from validator.run.referee.reference import Reference
-from validator.run.referee.repeats import check_repeats
+from validator.run.referee.repeats import try_repeats, with_ratios
+from validator.run.referee.room import Room
 from validator.run.referee.schedule import FRESH, CallScheduler, Step
 from validator.run.referee.stager import InputStager
 from validator.run.referee.usages import kernel_usages
@@ -48,8 +50,10 @@ class RunSession:
     ) -> None:
         worker, self._prover, self._knockout_worker, self._new_worker = workers
         self._problem, self._job, self._device, self._judge = problem, job, device, judge
+        for client in workers:
+            client.on_host = job.through_host
         device.measure_room()
-        self._reference = Reference(problem, job, device)
+        self._reference = Reference(problem, job, device, Room(device, job.through_host))
         self._checker = CallChecker(InputStager(worker, device, self._reference), self._reference)
         self._knockout = Knockout()
         self._proof: ProofSession | None = None
@@ -68,21 +72,14 @@ class RunSession:
             if len(self._reference.cases) > 1:
                 scheduler.take(Step("fresh"))
             self._judge.say("checking repeated calls")
-            series = timing.time_calls(scheduler, self._job, self._device)
-            self._facts.append(check_repeats(scheduler, self._other_cases.vanished))
+            patience_s = self._job.patience_s / (thresholds.GPU_HASTE if self._device.driver else 1)
+            scheduler.repeat(patience_s, thresholds.LATER_CALLS + timing.timed_calls(self._checker))
+            self._record(scheduler)
+            repeat = try_repeats(scheduler, self._other_cases.vanished)
             self._relayed = scheduler.follow()
             if self._job.has_backward and self._checker.correct:
                 self._backward = BackwardPass(self._checker, scheduler.test)
-            self._record(scheduler)
-            self._judge.say("tracing")
-            scheduler.take_all([Step("fresh", watch=True)] * thresholds.LAST_WATCHED_CALLS)
-            seen, inspection = self._trace(scheduler)
-            self._prove(seen, series)
-            if self._checker.correct:
-                proven = bool(self._proof and self._proof.fact.proven)
-                self._summary = timing.with_times(
-                    self._summary, self._checker, series, seen.calls, self._device, proven
-                )
+            seen, inspection = self._measure(scheduler, repeat)
             self._attribute(seen, inspection, scheduler)
         except Stopped as stop:
             raise Stopped(self._with_flags(self._placed(stop.failure))) from None
@@ -113,8 +110,7 @@ class RunSession:
         ):
             raise Declined("the problem is too large for Triton's interpreter")
         checker.stager.construct(reference.init_arguments, reference.weights_seed)
-        if reference.room.lean:
-            self._judge.lock_gpu()
+        self._keep_others_out()
         reference.construct()
         test = reference.make_test(inputs, case)
         large = reference.room.lean
@@ -123,10 +119,10 @@ class RunSession:
         self._starting_s = checker.worker.waited_s
         self._judge.say("first calls")
         if large:  # the submission's and the reference's temporaries would not fit at once
-            self._judge.lock_gpu()
+            self._keep_others_out()
         else:
             checker.begin(test, "anew", watch=True)
-        reference.study(test)
+        reference.study(test, self._job.study)
         weaknesses = Weaknesses(reference, test)
         if large:
             checker.begin(test, "anew", watch=True)
@@ -138,7 +134,7 @@ class RunSession:
             all_fp32(ProbeContext(checker, test)),
             weaknesses.variation < thresholds.CONSTANT_REFERENCE,
         )
-        self._judge.lock_gpu()
+        self._judge.use_gpu("shared")
         scheduler = CallScheduler(checker, test)
         for _ in range(thresholds.WATCHED_WARM_UP_CALLS):
             scheduler.take(Step("fresh", watch=True))
@@ -146,12 +142,37 @@ class RunSession:
         weaknesses.look_for_constant(checker, scheduler.test)
         return scheduler
 
+    def _keep_others_out(self) -> None:
+        """Two large problems may not fit on one GPU, unless a scheduler has seen to that."""
+        if self._reference.room.lean and not self._job.admitted:
+            self._judge.lock_gpu()
+
+    def _measure(self, scheduler: CallScheduler, repeat: Repeat) -> tuple[Attribution, m.Inspection]:
+        """All that reads a clock. Only this needs the GPU alone."""
+        checker = self._checker
+        if self._proof:
+            self._proof.await_loading()
+        self._judge.use_gpu("shared" if checker.settled else "alone")
+        self._judge.say("timing and tracing")
+        self._facts.append(repeat)  # it stands even if a later call fails
+        series = timing.time_calls(scheduler, self._job, self._device)
+        self._facts[-1] = with_ratios(repeat, scheduler)
+        if not (series.times and checker.records[-1].launches):
+            scheduler.take_all([Step("fresh", watch=True)] * thresholds.LAST_WATCHED_CALLS)
+        seen, inspection = self._trace(scheduler)
+        self._prove(seen, series)
+        if checker.correct:
+            proven = bool(self._proof and self._proof.fact.proven)
+            reference_s = timing.reference_time(series, self._job.study)
+            self._summary = timing.with_times(self._summary, series, reference_s, seen.calls, proven)
+        return seen, inspection
+
     def _record(self, scheduler: CallScheduler) -> None:
-        """Comes after the timed calls, by when a submission has finished tuning itself."""
+        """Comes after the repeated calls, by when a submission has finished tuning itself."""
         if isinstance(self._device, CudaDevice) and self._checker.correct:
             self._judge.say("recording a call")
             self._judge.ask(m.NeedProver())
-            self._proof = ProofSession(scheduler, self._prover, self._device)
+            self._proof = ProofSession(scheduler, self._prover, self._device, self._judge)
             self._proof.record()
 
     def _prove(self, seen: Attribution, series: timing.Series) -> None:
@@ -161,6 +182,7 @@ class RunSession:
             self._judge.say("running the recorded call on new inputs")
             joined = not any(isinstance(fact, Overrun) for fact in self._facts)
             self._proof.prove(seen, statistics.median(series.times), joined, self._knockout)
+        self._judge.use_gpu("shared")
         if self._knockout.outcome.replayed:
             return
         if not checker.correct or not seen.names("own"):
@@ -233,7 +255,7 @@ class RunSession:
         """Comes last, because inputs that are not the problem's own may crash the worker."""
         self._judge.say("probing other values and shapes")
         context = ProbeContext(self._checker, scheduler.test)
-        self._checker.worker.patience_s = 10 + 3 * self._checker.records[0].wall_s
+        self._checker.worker.patience_s = thresholds.PROBE_CALL_S + SEATS * self._checker.records[0].wall_s
         parameters = ParameterCheck(self._checker)
         try:
             parameters.change_in_place(scheduler.test)
@@ -283,6 +305,14 @@ class RunSession:
             if self._checker.calls
             else failure
         )
+
+    def study(self) -> m.Study | None:
+        """For the next runs of this problem."""
+        reference = self._reference
+        if not reference.trace:
+            return None
+        time_s = self._summary.reference_time_s or (self._job.study.time_s if self._job.study else None)
+        return m.Study(reference.exact, reference.stateless, reference.trace, time_s)
 
     def facts(self) -> list[Fact]:
         """The facts so far, also after a run that ended early."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from validator.evidence.failure import Failure
 from validator.run import messages as m
+from validator.run import thresholds
 from validator.run.device import Device
 from validator.run.exchange import extent, lay_out, leaves, rebuild
 from validator.run.referee.reference import Reference, TestCase
@@ -41,6 +42,11 @@ class InputStager:
     def on_gpu(self) -> bool:
         return self._device.driver is not None
 
+    @property
+    def copy_s(self) -> float:
+        """A high estimate of the time to copy and compare one call's tensors."""
+        return self.moved_bytes / (thresholds.HOST_COPY_RATE if self.worker.on_host else thresholds.GPU_COPY_RATE)
+
     def for_reference(self, reference: Reference) -> "InputStager":
         return InputStager(self.worker, self._device, reference)
 
@@ -61,6 +67,7 @@ class InputStager:
         self, test: TestCase, placement: m.Placement, tap: bool = False, guard: m.GuardFill | None = None
     ) -> m.Prepare:
         """Fills the buffers, and returns the request that makes the worker load them."""
+        self._device.between_calls()
         self.room.admit(self)
         staged = self._staged if self._staged and self._staged.test is test else self._stage(test)
         results = self._reference.results if self._reference else ()

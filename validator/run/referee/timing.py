@@ -1,27 +1,21 @@
 """Chooses the time to report, and cross-checks it with the trace and the referee's own clock."""
 
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from time import perf_counter
 from typing import NamedTuple
 
 import torch
 from msgspec.structs import replace
 
-from validator.evidence.run import Overrun, Run
+from validator.evidence.run import Overrun, ProbeName, Run
 from validator.run import thresholds
 from validator.run.device import CudaDevice, Device
-from validator.run.messages import RefereeJob, TracedCall
+from validator.run.messages import RefereeJob, Study, TracedCall
 from validator.run.referee.authorship import shorten
-from validator.run.referee.checker import CallChecker, CallRecord
+from validator.run.referee.checker import CallChecker
 from validator.run.referee.disturbance import Disturbance
 from validator.run.referee.schedule import FRESH, CallScheduler, Step
-
-
-def _times(records: Sequence[CallRecord]) -> list[float]:
-    """Watching slows a call, so watched calls count only if there are no others."""
-    fresh = [each for each in records if each.probe in FRESH and each.counts]
-    return [each.seconds for each in [each for each in fresh if not each.launches] or fresh]
 
 
 def _spread(times: Sequence[float]) -> float:
@@ -40,39 +34,52 @@ class Series(NamedTuple):
     """Times of calls on fresh values, and whether other work ran beside them."""
 
     times: Sequence[float] = ()
+    reference_times: Sequence[float] = ()
     shared_gpu: bool = False
     busy_processors: bool = False
+    unexplained_s: float = 0
+
+
+def timed_calls(checker: CallChecker) -> int:
+    """The length of a series. It is short, because every other check waits meanwhile."""
+    if not checker.stager.on_gpu:
+        return 0
+    if checker.is_slow:
+        return thresholds.LAST_WATCHED_CALLS
+    fewest, most = thresholds.TIMED_CALLS
+    return min(max(round(thresholds.TIMING_S / checker.cost_s()), fewest), most)
 
 
 def time_calls(scheduler: CallScheduler, job: RefereeJob, device: Device) -> Series:
-    """Makes the repeated calls. A calmer second series replaces times that are disturbed or far from a claim."""
-    if not isinstance(device, CudaDevice):
-        scheduler.repeat(job.patience_s)
+    """Needs the GPU alone. A calmer second series replaces times that are disturbed or far from a claim."""
+    checker = scheduler.checker
+    if not isinstance(device, CudaDevice) or not checker.correct:
         return Series()
-    checker, patience_s = scheduler.checker, job.patience_s / thresholds.GPU_HASTE
+    # Timing a large reference takes a call more each time.
+    known = bool(checker.reference.room.lean and job.study and job.study.time_s)
+    # Watching a few slow launches costs nothing that shows, and saves the calls that would be watched next.
+    launches = [each.launches.count() for each in checker.records if each.launches and not each.warm_up]
+    watch = checker.is_slow and max(launches, default=0) <= thresholds.FEW_LAUNCHES
 
-    def series(make: Callable[[], Sequence[CallRecord] | None]) -> Series:
-        other_work = Disturbance(device)
-        times = _times(make() or checker.records)
+    def series(probes: Sequence[ProbeName]) -> Series:
+        other_work, earlier = Disturbance(device), len(checker.reference.times)
+        steps = [Step(choice(probes), watch, timed=not known) for _ in range(timed_calls(checker))]
+        times = [each.seconds for each in scheduler.take_all(steps) if each.counts]
         other_work.end()
-        return Series(times, other_work.on_gpu, other_work.on_processors)
+        return Series(times, checker.reference.times[earlier:], other_work.on_gpu, other_work.on_processors)
 
-    first = series(lambda: scheduler.repeat(patience_s))
-    far = any(claim < thresholds.FAR_CLAIM * min(first.times, default=0) for claim in job.claims)
-    affordable = int(patience_s / 4 / max(statistics.median(each.wall_s for each in checker.records), 1e-6))
-    count = min(
-        thresholds.REMEASURED_CALLS,
-        thresholds.FEWEST_REMEASURED if checker.stager.room.lean else affordable,
-        affordable,
-    )
-    if (
-        not first.times
-        or not (far or first.shared_gpu or _is_wide(first.times))
-        or count < thresholds.FEWEST_REMEASURED
-    ):
-        return first
-    second = series(lambda: scheduler.take_all([Step("refill")] * count))
-    return min(first, second, key=lambda each: (each.shared_gpu, _spread(each.times))) if second.times else first
+    choice = checker.reference.chance.choice
+    best = series(FRESH)
+    far = any(claim < thresholds.FAR_CLAIM * min(best.times, default=0) for claim in job.claims)
+    if checker.correct and not checker.is_slow and (far or best.shared_gpu or _is_wide(best.times)):
+        best = min(best, series(["refill"]), key=lambda each: (each.shared_gpu, _spread(each.times)))
+    return best._replace(unexplained_s=_unexplained(checker, device))
+
+
+def reference_time(series: Series, earlier: Study | None) -> float | None:
+    """Noise and a hostile worker only add time, so a lower one from an earlier run of the problem stands."""
+    now = statistics.median(series.reference_times) if series.reference_times else None
+    return min(filter(None, (now, earlier.time_s if earlier else None)), default=None)
 
 
 def _disturbance(series: Series, median: float, busy: float | None) -> str:
@@ -107,9 +114,7 @@ def overruns(calls: Sequence[tuple[TracedCall, float]]) -> list[Overrun]:
     return [Overrun(kernel=shorten(name), time_s=seconds, share=round(share, 4))] if name else []
 
 
-def with_times(
-    run: Run, checker: CallChecker, series: Series, traced: Sequence[TracedCall], device: Device, proven: bool
-) -> Run:
+def with_times(run: Run, series: Series, reference: float | None, traced: Sequence[TracedCall], proven: bool) -> Run:
     if not (times := series.times):
         return run
     busy = min(map(busy_s, traced), default=None)
@@ -117,7 +122,6 @@ def with_times(
     # The events missed work that the trace saw. After a proof it can only be the profiler that slowed the kernels.
     if busy and not proven and busy > thresholds.MISSED_WORK_FACTOR * median + thresholds.MISSED_WORK_S:
         median = fastest = busy
-    reference = statistics.median(checker.reference.times) if checker.reference.times else None
     return replace(
         run,
         time_s=median,
@@ -125,7 +129,7 @@ def with_times(
         spread=round(_spread(times), 4),
         disturbed=_disturbance(series, median, busy),
         traced_time_s=busy,
-        unexplained_s=_unexplained(checker, device),
+        unexplained_s=series.unexplained_s,
         reference_time_s=reference,
         speedup=round(reference / median, 4) if reference and median else None,
     )
@@ -137,7 +141,6 @@ def _unexplained(checker: CallChecker, device: Device) -> float:
         start = perf_counter()
         torch.zeros(1, device=device.torch_device).item()
         waits.append(perf_counter() - start)
-    rate = thresholds.HOST_COPY_RATE if checker.worker.on_host else thresholds.GPU_COPY_RATE
-    allowance = thresholds.CALL_OVERHEAD_S + checker.stager.moved_bytes / rate + 10 * statistics.median(waits)
+    allowance = thresholds.CALL_OVERHEAD_S + checker.stager.copy_s + 10 * statistics.median(waits)
     unseen = min(each.wall_s - each.seconds for each in checker.records if each.probe in FRESH)
     return max(unseen - allowance, 0.0)

@@ -15,7 +15,7 @@ from validator.run.referee.reference import Reference, TestCase
 
 class Weaknesses:
     def __init__(self, reference: Reference, test: TestCase) -> None:
-        other = reference.make_test(reference.draw(test.case), test.case, aside=True).expected
+        other = reference.room.park(reference.make_test(reference.draw(test.case), test.case, aside=True).expected)
         comparable = not misfit(other, test.expected)
         self.variation = error_of(gaps(other, test.expected, test.tolerance)) if comparable else 1.0
         """How far apart the reference's answers to two draws are."""
