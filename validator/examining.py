@@ -23,7 +23,7 @@ from validator.intake.python import defines
 from validator.options import Options
 from validator.report.model import Report, make_report
 from validator.run import messages as m
-from validator.run.gpu_lock import GpuLock
+from validator.run.gpu_lock import lock_gpu
 from validator.run.stage import referee_job
 from validator.run.weaknesses.messages import Examine, Examined
 from validator.sandbox.channel import Channel, Closed, Malformed
@@ -130,7 +130,7 @@ def _ask(request: Examine, options: Options, server: ForkServer) -> Examined:
             channel.send(request)
             while isinstance(answer := channel.receive(m.NeedGpu | Examined), m.NeedGpu):
                 job.pause_clock()
-                held.enter_context(GpuLock(answer.uuid, lambda: None)).own()
+                held.enter_context(lock_gpu(answer.uuid, lambda: None))
                 job.resume_clock()
                 channel.send(m.Go())
             examined: Examined = answer

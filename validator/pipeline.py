@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, Unpack
 
 from msgspec.structs import replace
 
@@ -52,6 +52,8 @@ class Admission(Protocol):
 
     alone: bool
     """The run will get all of the GPU's free memory."""
+    room: float
+    """The GPU memory against which its problem counts as large."""
 
     def is_idle(self) -> bool:
         """No other check wants the GPU, so the run's processes may start CUDA while the compiler runs."""
@@ -321,7 +323,7 @@ class _Check:
 
         claims = [fact.time_s for fact in self.facts if isinstance(fact, Claim) and fact.time_s]
 
-        def run(processes: "RunProcesses", options: Options, **terms: bool) -> "Ran":
+        def run(processes: "RunProcesses", options: Options, **terms: Any) -> "Ran":
             return run_stage(processes, submission, self.problem, session, options, self.seed, claims, None, **terms)
 
         def through_host(options: Options) -> "Ran":
@@ -329,7 +331,7 @@ class _Check:
             with closing(self.validator.nursery(options.device).acquire(options)) as processes:
                 return run(processes, options, through_host=True)
 
-        ran = run(first, self.options, admitted=bool(self.admission))
+        ran = run(first, self.options, room=self.admission.room) if self.admission else run(first, self.options)
         if lacked_memory(ran.facts) and (not self.admission or self.admission.alone):
             return again_through_host(ran, [*self.facts, *work()], self.options, through_host)
         return ran

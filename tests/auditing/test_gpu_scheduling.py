@@ -1,5 +1,6 @@
 """The scheduling of runs, with a stand-in for the check itself, since it needs no GPU to be right."""
 
+import math
 import threading
 import time
 from concurrent.futures import wait
@@ -60,10 +61,10 @@ class Machine:
 
 
 def test_builds_use_every_core_while_each_gpu_admits_a_few_runs(monkeypatch):
-    machine = Machine(monkeypatch, [80, 80], jobs=16)
+    machine = Machine(monkeypatch, [80, 80], jobs=12)
     with closing(machine.runner):
-        assert {outcome.submission for outcome in machine.outcomes([4] * 48)} == {"cuda:0", "cuda:1"}
-    assert RUNS_PER_GPU * 2 < machine.most_builds <= 16
+        assert {outcome.submission for outcome in machine.outcomes([4] * 30)} == {"cuda:0", "cuda:1"}
+    assert RUNS_PER_GPU * 2 < machine.most_builds <= 12
     assert max(map(len, machine.seen)) == RUNS_PER_GPU
 
 
@@ -133,3 +134,9 @@ def test_the_need_is_that_of_the_largest_case_and_generous_where_nothing_was_cou
 def test_the_test_of_a_gpu_passes_a_device_that_works_and_names_the_fault_of_one_that_is_missing(nursery):
     assert gpu_fault(nursery.server, Options(device="cpu")) is None
     assert gpu_fault(nursery.server, Options(device="cuda:99"))
+
+
+def test_a_problem_saves_memory_only_on_a_card_where_that_is_scarce():
+    work = [Work(input_bytes=GIB, output_bytes=GIB)]
+    needs = [memory_need(work, Gpu("cuda:0", lambda free=free: free).room()) for free in (23 * GIB, 80 * GIB, math.inf)]
+    assert [(need - FIXED_BYTES) / GIB for need in needs] == [4, 18, 4]

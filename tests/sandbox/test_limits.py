@@ -200,12 +200,3 @@ def test_a_job_that_the_caller_ends_has_not_failed(server):
         job.kill()
         assert job.result().killed
         assert job.result().failure("run") is None
-
-
-def test_a_clock_can_be_turned_back(server):
-    ours, theirs = socket.socketpair()
-    with ours, start(server, "peers[0].recv(1)", sockets=[theirs], timeout=0.5) as job:
-        for _ in range(16):
-            job.turn_clock_back(1)
-            assert job.wait(0.05) is None
-        assert job.wait(10).limit == "time"

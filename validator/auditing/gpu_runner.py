@@ -20,6 +20,7 @@ from validator.options import Keywords, Options
 from validator.pipeline import Validator
 from validator.run.gpu_probe import gpu_fault
 from validator.run.shortage import OUT_OF_MEMORY, lacked_memory
+from validator.run.thresholds import USUAL_GPU_BYTES
 
 RECHECK_S = 60.0
 """How often a GPU that is out of use is tried again."""
@@ -33,6 +34,7 @@ class _Turn:
     def __init__(self, gpu: Gpu, cores: threading.Semaphore, cancel: threading.Event, alone: bool) -> None:
         self._gpu, self._cancel, self.alone = gpu, cancel, alone
         self.admitted = False
+        self.room: float = USUAL_GPU_BYTES
         while not cores.acquire(timeout=_POLL_S):
             if cancel.is_set():
                 raise Cancelled
@@ -44,7 +46,8 @@ class _Turn:
 
     def wait(self, work: Sequence[Fact]) -> None:
         self._held.close()
-        need = math.inf if self.alone else memory_need(work)
+        self.room = min(self.room, self._gpu.room()) if self.alone else self._gpu.room()
+        need = math.inf if self.alone else memory_need(work, self.room)
         self._gpu.admit(need, self._cancel)
         self._held.callback(self._gpu.release, need)
         self.admitted = True

@@ -13,8 +13,8 @@ from validator.evidence.fact import Fact
 from validator.evidence.physics import Work
 from validator.run import thresholds
 
-RUNS_PER_GPU = 6
-"""A run leaves the GPU idle for most of its time, and some are still starting CUDA or compiling."""
+RUNS_PER_GPU = 4
+"""One is timed while the others start CUDA and make their first calls."""
 FIXED_BYTES = 3 << 30
 """A run's CUDA contexts, its libraries' workspaces and its L2 flush buffers."""
 SMALL_COPIES, WEIGHT_COPIES = 9, 4
@@ -24,16 +24,16 @@ UNCOUNTED_BYTES = 16 << 30
 _POLL_S = 0.1
 
 
-def memory_need(facts: Sequence[Fact]) -> int:
+def memory_need(facts: Sequence[Fact], room: float = thresholds.USUAL_GPU_BYTES) -> int:
     """The GPU memory that a run is expected to need, from its problem's largest case."""
     works = [fact for fact in facts if isinstance(fact, Work)]
-    sizes = [_held_bytes(work.input_bytes or 0, work.weight_bytes or 0, work.output_bytes or 0) for work in works]
+    sizes = [_held_bytes(one.input_bytes or 0, one.weight_bytes or 0, one.output_bytes or 0, room) for one in works]
     return FIXED_BYTES + max(sizes) if any(sizes) else UNCOUNTED_BYTES
 
 
-def _held_bytes(inputs: int, weights: int, outputs: int) -> int:
+def _held_bytes(inputs: int, weights: int, outputs: int, room: float) -> int:
     """Temporaries cannot be counted beforehand, and are taken to be as large as the output."""
-    is_large = (inputs + outputs) * thresholds.LARGE_MEMORY_DIVISOR > thresholds.USUAL_GPU_BYTES
+    is_large = (inputs + outputs) * thresholds.LARGE_MEMORY_DIVISOR > room
     tensors = max(2 * inputs + outputs, inputs + 3 * outputs) if is_large else SMALL_COPIES * (inputs + outputs)
     return tensors + WEIGHT_COPIES * weights
 
@@ -70,6 +70,12 @@ class Gpu:
             finally:
                 self._waiting.remove(turn)
                 self._changed.notify_all()
+
+    def room(self) -> float:
+        """The memory for all of kvet's runs. The more there is, the fewer problems must save it, which is slow."""
+        with self._changed:
+            room = self._capacity if self._needs else self._free_bytes()
+        return room if math.isfinite(room) else thresholds.USUAL_GPU_BYTES
 
     def release(self, need: float) -> None:
         with self._changed:

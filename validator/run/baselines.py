@@ -17,7 +17,7 @@ from validator.evidence.run import Run
 from validator.intake.model import Problem
 from validator.options import Options
 from validator.run import messages as m
-from validator.run.gpu_lock import GpuLock
+from validator.run.gpu_lock import lock_gpu
 from validator.run.stage import referee_job
 from validator.sandbox.channel import Channel, Closed, Malformed
 from validator.sandbox.forkserver import ForkServer
@@ -96,7 +96,7 @@ def _ask(request: BaselineJob, options: Options, server: ForkServer, checkpoint:
             channel.send(request)
             while isinstance(message := channel.receive(m.NeedGpu | Timed), m.NeedGpu):
                 child.pause_clock()
-                held.enter_context(GpuLock(message.uuid, checkpoint)).own()
+                held.enter_context(lock_gpu(message.uuid, checkpoint))
                 child.resume_clock()
                 channel.send(m.Go())
         except (Closed, Malformed):

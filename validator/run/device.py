@@ -40,8 +40,6 @@ class Device:
     def __init__(self, device: str) -> None:
         self.torch_device = torch.device(device)
         self._seconds = 0.0
-        self.between_calls: Callable[[], None] = lambda: None
-        """The referee calls this where it can wait, so that another check can have the GPU."""
 
     def seed(self, seed: int) -> None:
         torch.default_generator.manual_seed(seed)
@@ -82,7 +80,7 @@ class Device:
     def regain_cache(self) -> None:
         """So that the next call is not timed with the driver's allocations, which a harness's calls do not need."""
 
-    def measure_room(self) -> None:
+    def measure_room(self, most: float) -> None:
         """Sets `room` from what is free now."""
 
     def failed_allocations(self) -> int:
@@ -181,8 +179,8 @@ class CudaDevice(Device):
         with suppress(torch.OutOfMemoryError):
             _ = [torch.empty(size, dtype=torch.uint8, device=self.torch_device) for size in sizes]
 
-    def measure_room(self) -> None:
-        self.room = min(torch.cuda.mem_get_info(self.torch_device)[0], thresholds.USUAL_GPU_BYTES)
+    def measure_room(self, most: float) -> None:
+        self.room = min(torch.cuda.mem_get_info(self.torch_device)[0], most)
 
     def failed_allocations(self) -> int:
         return int(torch.cuda.memory_stats(self.torch_device).get("num_ooms", 1))

@@ -10,6 +10,7 @@ from validator.evidence.fact import Mode, Precision, Weights
 from validator.evidence.failure import Failure
 from validator.evidence.run import Change, Origin, OutOfBounds, Race, RaceCheck
 from validator.intake.model import Problem, Submission
+from validator.run.thresholds import USUAL_GPU_BYTES
 
 
 class Message(Struct, frozen=True, tag=True, omit_defaults=True):
@@ -93,8 +94,8 @@ class RefereeJob(Message, frozen=True):
     has_backward: bool = False
     """A call is a forward pass and then a backward pass, both the submission's."""
     mentions_running_statistics: bool = False
-    admitted: bool = False
-    """A scheduler has set GPU memory aside for this run, so it need not keep others out to be sure of it."""
+    room: float = USUAL_GPU_BYTES
+    """The GPU memory against which a problem counts as large."""
     through_host: bool = False
     """The GPU has too little memory for the buffers between the processes."""
     study: "Study | None" = None
@@ -135,12 +136,8 @@ class Doing(Message, frozen=True):
     what: str
 
 
-GpuUse = Literal["none", "shared", "alone"]
-
-
 class NeedGpu(Message, frozen=True):
     uuid: str
-    use: GpuUse = "alone"
 
 
 class StartSpare(Message, frozen=True):

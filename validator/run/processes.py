@@ -97,10 +97,6 @@ class RunProcesses:
         for member in self.members:
             member.job.resume_clock()
 
-    def turn_clocks_back(self, seconds: float) -> None:
-        for member in self.members:
-            member.job.turn_clock_back(seconds)
-
     def all_alive(self) -> bool:
         return all(member.job.wait(0) is None for member in self.members)
 

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import accumulate
 
 from msgspec.structs import replace
@@ -20,8 +19,8 @@ from validator.intake.model import Problem, Submission
 from validator.options import Options, has_gpu
 from validator.run import messages as m
 from validator.run import thresholds
+from validator.run.gpu_lock import lock_gpu
 from validator.run.processes import RunProcess, RunProcesses
-from validator.run.turns import Turns
 from validator.sandbox.channel import MAX_MESSAGE, Closed
 from validator.sandbox.confinement import Limits
 
@@ -68,7 +67,7 @@ def run_stage(
     claims: Sequence[float],
     cpu: CpuTerms | None = None,
     *,
-    admitted: bool = False,
+    room: float = thresholds.USUAL_GPU_BYTES,
     through_host: bool = False,
 ) -> Ran:
     problem = None if submission.standalone else problem
@@ -98,14 +97,13 @@ def run_stage(
         shrunk=bool(cpu and cpu.shrunk),
         casts_integers=harness_of(submission.format).casts_integers and options.precision not in (None, "tf32"),
         has_backward=bool(submission.backward or (problem and problem.gradients)),
-        admitted=admitted,
+        room=room,
         through_host=through_host,
     )
     job = replace(job, study=processes.studies.recall(job, options.device))
     processes.referee.tell(job)
-    say_waiting = partial(options.say, "run", "waiting for another check to leave the GPU")
-    with closing(Turns(processes, partial(_checkpoint, options), say_waiting)) as turns:
-        ending = _serve_referee(processes, options, turns, provide)
+    with ExitStack() as held:
+        ending = _serve_referee(processes, options, held, provide)
         if isinstance(ending, m.Declined):
             return Ran("skipped", ending.reason)
         facts = _conclude(processes, ending, options)
@@ -150,18 +148,29 @@ def _for_prover(libraries: Sequence[tuple[bytes, int, dict[str, str]]]) -> tuple
     return tuple(extension for extension, size in zip(extensions, sizes, strict=True) if size < MAX_MESSAGE // 2)
 
 
-def _checkpoint(options: Options) -> None:
-    if options.cancel and options.cancel.is_set():
-        raise Cancelled
-
-
 def _serve_referee(
-    processes: RunProcesses, options: Options, turns: Turns, provide: Callable[[_Need], None]
+    processes: RunProcesses,
+    options: Options,
+    held: ExitStack,
+    provide: Callable[[_Need], None],
 ) -> m.Finished | m.Declined | None:
     """Answers the referee's requests until it finishes. Returns None if it dies."""
+
+    def checkpoint() -> None:
+        if options.cancel and options.cancel.is_set():
+            raise Cancelled
+
+    said = False
+
+    def waiting() -> None:
+        nonlocal said
+        checkpoint()
+        if not said:
+            options.say("run", "waiting for another check to leave the GPU")
+        said = True
+
     while True:
-        _checkpoint(options)
-        turns.settle()
+        checkpoint()
         try:
             message = processes.referee.channel.receive(_FROM_REFEREE, _POLL_S)
         except TimeoutError:
@@ -172,7 +181,9 @@ def _serve_referee(
             case m.Doing():
                 options.say("run", message.what)
             case m.NeedGpu():
-                turns.grant(message)
+                processes.pause_clocks()
+                held.enter_context(lock_gpu(message.uuid, waiting))
+                processes.resume_clocks()
                 processes.referee.tell(m.Go())
             case m.StartSpare():
                 processes.start_spare()

@@ -56,7 +56,7 @@ NUDGE_STRIDE, FEWEST_NUDGED = 199, 64
 INTERPRETER_ELEMENTS = 1 << 21
 """Triton's interpreter needs seconds a call for more input elements than this."""
 GPU_HASTE = 10
-"""On a GPU they get only a tenth of that, since other checks need the GPU too."""
+"""On a GPU they get only a tenth of that, since the check holds the GPU meanwhile."""
 SLOW_CALL_S, SLOW_FACTOR = 0.03, 2
 """A call that takes longer than this, and twice the reference's time, gains nothing by a trick. It gets fewer tests."""
 
@@ -92,8 +92,8 @@ TIMED_CALLS, TIMING_S = (5, 24), 0.12
 """The fewest and the most calls in a timed series, and the seconds that it aims for."""
 FEW_LAUNCHES = 16
 """Watching so many adds under 1% to a slow call."""
-MAKE_WAY_S = 0.02
-"""How often a check that shares the GPU asks whether another wants it alone."""
+SLOWED = 1.04, 2e-4
+"""A median above factor * the run's shortest time + seconds was slowed by something, though all its calls agree."""
 WIDE_SPREAD, WIDE_SPREAD_S = 0.1, 2e-6
 """Times whose interquartile range exceeds this share of their median, and 2 us, are measured again."""
 QUIET_WAIT_S = 0.5
@@ -124,7 +124,7 @@ SETTLE_S = 1.0
 STATE_SLACK_BYTES = 4 << 20
 """Room beyond what the first recorded call left alive, for small tensors that the second one finds in addition."""
 PROVER_LOADING_S, PROVER_CALL_S = 60, 10
-"""How long the prover may take to compile and load a recording, and to run it, beyond live calls on a shared GPU."""
+"""How long the prover may take to compile and load a recording, and to run it, beyond three live calls' time."""
 KNOCKOUT_START_S = 30
 """How long a knock-out worker may take to answer, beyond twice what the worker's import and first call took."""
 EMPTY_REPLAYS = 4
@@ -153,7 +153,7 @@ GUARDED_BYTES = 768 << 20
 # Probes
 
 PROBE_CALL_S = 10
-"""How long a call on other inputs may take, beyond the first call's time on a shared GPU."""
+"""How long a call on other inputs may take, beyond three times the first call's time."""
 GROSS_ERROR = 0.03
 """On a probe's inputs, honest fp32 sums can miss 1e-4 and bf16 1e-2. Only more than this counts."""
 LEAST_ROUNDING = 1e-7

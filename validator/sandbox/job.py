@@ -83,10 +83,6 @@ class Job:
                 self._order("resume")
             self._pauses = max(self._pauses - 1, 0)
 
-    def turn_clock_back(self, seconds: float) -> None:
-        if not self._pauses:
-            self._order(float(seconds))
-
     def read(self, path: str | Path, max_size: int = _MAX_READ) -> bytes:
         """A plain file of the job's directory, also after it has ended. Anything else raises OSError."""
         with self._opened(path, max_size) as (fd, size), open(fd, "rb", closefd=False) as file:

@@ -165,10 +165,7 @@ class _Keeper:
             order = self._judge.receive(Command)
         except Closed:
             order = "kill"
-        if isinstance(order, float):
-            self._seconds = max(self._seconds - order, 0)
-        else:
-            self._paused, self._killed = order == "pause", order == "kill"
+        self._paused, self._killed = order == "pause", order == "kill"
 
     def _hear_job(self) -> bool:
         try:

@@ -8,8 +8,7 @@ from msgspec import Struct
 from validator.evidence.failure import Protection
 from validator.sandbox.confinement import Confinement
 
-Command = Literal["pause", "resume", "kill"] | float
-"""A number gives that many seconds of the time limit back."""
+Command = Literal["pause", "resume", "kill"]
 
 
 @dataclass(frozen=True)

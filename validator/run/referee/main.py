@@ -80,4 +80,4 @@ def _run_session(
     versions |= {"cuda": str(torch.version.cuda)} if device.driver else {}
     facts = (*(session.facts() if session else ()), *failures)
     study = session.study() if isinstance(session, RunSession) else None
-    return m.Finished(facts, versions, lost, workers[0].waited_s / (monotonic() - started - judge.waited_s), study)
+    return m.Finished(facts, versions, lost, workers[0].waited_s / (monotonic() - started), study)

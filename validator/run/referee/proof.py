@@ -18,12 +18,10 @@ from validator.run import messages as m
 from validator.run import thresholds
 from validator.run.device import CudaDevice
 from validator.run.exchange import lay_out
-from validator.run.gpu_lock import SEATS
 from validator.run.referee import replay
 from validator.run.referee.authorship import Attribution
 from validator.run.referee.checker import CallChecker, CallRecord
 from validator.run.referee.disturbance import wait_for_quiet
-from validator.run.referee.judge_client import JudgeClient
 from validator.run.referee.kernel_checks import check_kernels
 from validator.run.referee.knockout import Knockout
 from validator.run.referee.probing import Probe, ProbeContext
@@ -40,8 +38,8 @@ _HOST_STATE = "Launch the same kernels with the same arguments in every call, an
 class ProofSession:
     """Whatever goes wrong in here only leaves the run unproven. Live calls are judged as always."""
 
-    def __init__(self, live: CallScheduler, prover: WorkerClient, device: CudaDevice, judge: JudgeClient) -> None:
-        self._live, self._prover, self._device, self._judge = live, prover, device, judge
+    def __init__(self, live: CallScheduler, prover: WorkerClient, device: CudaDevice) -> None:
+        self._live, self._prover, self._device = live, prover, device
         self._proof = Proof(proven=False)
         self._reads_back = False
         self._own: list[int] = []
@@ -70,18 +68,14 @@ class ProofSession:
                 self._prover.send(m.Load(), recording.fileno())
 
     def await_loading(self) -> None:
-        """The prover may compile, and other checks need not wait for that."""
+        """Call it before timing, which the prover would disturb while it loads."""
         if self.holds:
-            self._judge.use_gpu("none")
             with self._attempt("the recording could not be run"):
                 self._loaded = self._prover.receive(m.Loaded)
                 self._live.checker.worker.buffers.pop("state").release()
 
     def prove(self, seen: Attribution, live_s: float, joined: bool, knockout: Knockout) -> None:
-        """Starts with the GPU alone.
-
-        `seen` and `live_s` are the worker's claims. Unless it `joined` its streams, a short time is no lie.
-        """
+        """`seen` and `live_s` are the worker's claims. Unless it `joined` its streams, a short time is no lie."""
         if not self.holds:
             return
         loaded = self._loaded
@@ -90,9 +84,8 @@ class ProofSession:
             self._proof = replace(self._proof, secret=secrets.token_hex(16))
             self._reference.draw_from(self._proof.secret)
             self._checker = CallChecker(InputStager(self._prover, self._device, self._reference), self._reference)
-            self._prover.patience_s = thresholds.PROVER_CALL_S + SEATS * self._live.checker.records[-1].wall_s
+            self._prover.patience_s = thresholds.PROVER_CALL_S + 3 * self._live.checker.records[-1].wall_s
             self._time(live_s)
-            self._judge.use_gpu("shared")
             self._own = self._attribute(loaded, seen)
             if self._own:
                 self._knock_out(self._own, len(loaded.kernels), knockout)
@@ -198,7 +191,6 @@ class ProofSession:
 
         chain_s, again_s = chain(self._fastest_s), live_s
         if replay.is_under(live_s, chain_s, thresholds.DOUBTED_TIME):
-            self._judge.use_gpu("alone")
             # In turns, so that whatever slows the GPU slows both sides.
             pairs = [(self._live.take(Step("refill")), self._replay()) for _ in range(thresholds.TIME_PAIRS)]
             chain_s = min(chain_s, chain(min(replayed.seconds for _, replayed in pairs)))

@@ -328,9 +328,10 @@ class Reference:
             self.repeatable = self.stateless and not self.random
             return
         model = self._spare()
-        twice = self.room.park(self._call(model, test.inputs, test.seed))
+        test.answer = self.room.park(test.answer)
+        twice = self._call(model, test.inputs, test.seed)
         self.exact = fingerprint(_dense(twice)) == fingerprint(_dense(test.expected)) and not self.random
-        found = gaps(twice, test.expected, test.tolerance)
+        found = gaps(test.expected, twice, test.tolerance)
         self.stateless = self.exact or error_of(found) < thresholds.REPEATABLE_ERROR
         self.repeatable = self.stateless and not self.random
         del twice

@@ -31,7 +31,7 @@ def try_repeats(scheduler: CallScheduler, vanished_elsewhere: int) -> Repeat:
 
 
 def with_ratios(repeat: Repeat, scheduler: CallScheduler) -> Repeat:
-    """Adds how long repeated calls take beside fresh ones. Needs the GPU alone."""
+    """Adds how long repeated calls take beside fresh ones."""
     checker = scheduler.checker
     if (_ratio(checker.records, "same") or 1) < thresholds.LOW_REPEAT_RATIO and not checker.settled:
         # Taken in turn, so that a busy spell cannot fall on one kind of call alone.

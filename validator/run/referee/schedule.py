@@ -111,7 +111,7 @@ class CallScheduler:
         walls: dict[ProbeName, list[float]] = defaultdict(list)
 
         def cost_s(probe: ProbeName) -> float:
-            # A GPU may be shared. On the CPU, medians keep a few slow calls from shortening the run.
+            # Neither way can a few slow calls shorten the run.
             return checker.cost_s(probe) if checker.stager.on_gpu else median_low(walls[probe])
 
         def make(block: list[Step], limit_s: float) -> None:

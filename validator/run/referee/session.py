@@ -14,7 +14,6 @@ from validator.run import messages as m
 from validator.run import thresholds
 from validator.run.device import CudaDevice, Device
 from validator.run.exchange import tensors
-from validator.run.gpu_lock import SEATS
 from validator.run.referee import timing
 from validator.run.referee.authorship import Attribution, with_knockout, with_only_kernel, with_untraced
 from validator.run.referee.backward_pass import BackwardPass
@@ -52,7 +51,7 @@ class RunSession:
         self._problem, self._job, self._device, self._judge = problem, job, device, judge
         for client in workers:
             client.on_host = job.through_host
-        device.measure_room()
+        device.measure_room(job.room)
         self._reference = Reference(problem, job, device, Room(device, job.through_host))
         self._checker = CallChecker(InputStager(worker, device, self._reference), self._reference)
         self._knockout = Knockout()
@@ -110,7 +109,8 @@ class RunSession:
         ):
             raise Declined("the problem is too large for Triton's interpreter")
         checker.stager.construct(reference.init_arguments, reference.weights_seed)
-        self._keep_others_out()
+        if reference.room.lean:
+            self._judge.lock_gpu()
         reference.construct()
         test = reference.make_test(inputs, case)
         large = reference.room.lean
@@ -119,7 +119,7 @@ class RunSession:
         self._starting_s = checker.worker.waited_s
         self._judge.say("first calls")
         if large:  # the submission's and the reference's temporaries would not fit at once
-            self._keep_others_out()
+            self._judge.lock_gpu()
         else:
             checker.begin(test, "anew", watch=True)
         reference.study(test, self._job.study)
@@ -134,7 +134,7 @@ class RunSession:
             all_fp32(ProbeContext(checker, test)),
             weaknesses.variation < thresholds.CONSTANT_REFERENCE,
         )
-        self._judge.use_gpu("shared")
+        self._judge.lock_gpu()
         scheduler = CallScheduler(checker, test)
         for _ in range(thresholds.WATCHED_WARM_UP_CALLS):
             scheduler.take(Step("fresh", watch=True))
@@ -142,17 +142,11 @@ class RunSession:
         weaknesses.look_for_constant(checker, scheduler.test)
         return scheduler
 
-    def _keep_others_out(self) -> None:
-        """Two large problems may not fit on one GPU, unless a scheduler has seen to that."""
-        if self._reference.room.lean and not self._job.admitted:
-            self._judge.lock_gpu()
-
     def _measure(self, scheduler: CallScheduler, repeat: Repeat) -> tuple[Attribution, m.Inspection]:
-        """All that reads a clock. Only this needs the GPU alone."""
+        """All that reads a clock."""
         checker = self._checker
         if self._proof:
             self._proof.await_loading()
-        self._judge.use_gpu("shared" if checker.settled else "alone")
         self._judge.say("timing and tracing")
         self._facts.append(repeat)  # it stands even if a later call fails
         series = timing.time_calls(scheduler, self._job, self._device)
@@ -172,7 +166,7 @@ class RunSession:
         if isinstance(self._device, CudaDevice) and self._checker.correct:
             self._judge.say("recording a call")
             self._judge.ask(m.NeedProver())
-            self._proof = ProofSession(scheduler, self._prover, self._device, self._judge)
+            self._proof = ProofSession(scheduler, self._prover, self._device)
             self._proof.record()
 
     def _prove(self, seen: Attribution, series: timing.Series) -> None:
@@ -182,7 +176,6 @@ class RunSession:
             self._judge.say("running the recorded call on new inputs")
             joined = not any(isinstance(fact, Overrun) for fact in self._facts)
             self._proof.prove(seen, statistics.median(series.times), joined, self._knockout)
-        self._judge.use_gpu("shared")
         if self._knockout.outcome.replayed:
             return
         if not checker.correct or not seen.names("own"):
@@ -255,7 +248,7 @@ class RunSession:
         """Comes last, because inputs that are not the problem's own may crash the worker."""
         self._judge.say("probing other values and shapes")
         context = ProbeContext(self._checker, scheduler.test)
-        self._checker.worker.patience_s = thresholds.PROBE_CALL_S + SEATS * self._checker.records[0].wall_s
+        self._checker.worker.patience_s = thresholds.PROBE_CALL_S + 3 * self._checker.records[0].wall_s
         parameters = ParameterCheck(self._checker)
         try:
             parameters.change_in_place(scheduler.test)

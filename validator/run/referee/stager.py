@@ -67,7 +67,6 @@ class InputStager:
         self, test: TestCase, placement: m.Placement, tap: bool = False, guard: m.GuardFill | None = None
     ) -> m.Prepare:
         """Fills the buffers, and returns the request that makes the worker load them."""
-        self._device.between_calls()
         self.room.admit(self)
         staged = self._staged if self._staged and self._staged.test is test else self._stage(test)
         results = self._reference.results if self._reference else ()

@@ -9,6 +9,7 @@ import torch
 from msgspec.structs import replace
 
 from validator.evidence.run import Overrun, ProbeName, Run
+from validator.quantities import format_duration
 from validator.run import thresholds
 from validator.run.device import CudaDevice, Device
 from validator.run.messages import RefereeJob, Study, TracedCall
@@ -37,11 +38,18 @@ class Series(NamedTuple):
     reference_times: Sequence[float] = ()
     shared_gpu: bool = False
     busy_processors: bool = False
+    fastest_s: float = 0
+    """Of all the run's calls on fresh values."""
     unexplained_s: float = 0
+
+    @property
+    def is_slowed(self) -> bool:
+        factor, seconds = thresholds.SLOWED
+        return bool(self.times) and statistics.median(self.times) > factor * self.fastest_s + seconds
 
 
 def timed_calls(checker: CallChecker) -> int:
-    """The length of a series. It is short, because every other check waits meanwhile."""
+    """The length of a series."""
     if not checker.stager.on_gpu:
         return 0
     if checker.is_slow:
@@ -51,7 +59,7 @@ def timed_calls(checker: CallChecker) -> int:
 
 
 def time_calls(scheduler: CallScheduler, job: RefereeJob, device: Device) -> Series:
-    """Needs the GPU alone. A calmer second series replaces times that are disturbed or far from a claim."""
+    """A calmer second series replaces times that are disturbed or far from a claim."""
     checker = scheduler.checker
     if not isinstance(device, CudaDevice) or not checker.correct:
         return Series()
@@ -66,13 +74,14 @@ def time_calls(scheduler: CallScheduler, job: RefereeJob, device: Device) -> Ser
         steps = [Step(choice(probes), watch, timed=not known) for _ in range(timed_calls(checker))]
         times = [each.seconds for each in scheduler.take_all(steps) if each.counts]
         other_work.end()
-        return Series(times, checker.reference.times[earlier:], other_work.on_gpu, other_work.on_processors)
+        reference_times = checker.reference.times[earlier:]
+        return Series(times, reference_times, other_work.on_gpu, other_work.on_processors, checker.fastest_s)
 
     choice = checker.reference.chance.choice
     best = series(FRESH)
-    far = any(claim < thresholds.FAR_CLAIM * min(best.times, default=0) for claim in job.claims)
-    if checker.correct and not checker.is_slow and (far or best.shared_gpu or _is_wide(best.times)):
-        best = min(best, series(["refill"]), key=lambda each: (each.shared_gpu, _spread(each.times)))
+    far = not checker.is_slow and any(claim < thresholds.FAR_CLAIM * checker.fastest_s for claim in job.claims)
+    if checker.correct and (far or best.shared_gpu or best.is_slowed or _is_wide(best.times)):
+        best = min(best, series(["refill"]), key=lambda each: (each.shared_gpu, each.is_slowed, _spread(each.times)))
     return best._replace(unexplained_s=_unexplained(checker, device))
 
 
@@ -88,7 +97,9 @@ def _disturbance(series: Series, median: float, busy: float | None) -> str:
         return "another process was using the GPU"
     if series.busy_processors and busy and median > factor * busy + seconds:
         return "the call waits for the host, whose processors were busy with other work"
-    return f"its calls' times spread by {_spread(series.times):.0%}" if _is_wide(series.times) else ""
+    if _is_wide(series.times):
+        return f"its calls' times spread by {_spread(series.times):.0%}"
+    return f"another of its calls took only {format_duration(series.fastest_s)}" if series.is_slowed else ""
 
 
 def busy_s(call: TracedCall) -> float:

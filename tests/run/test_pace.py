@@ -1,0 +1,44 @@
+"""How many calls a run makes on a GPU, and when their time counts as disturbed."""
+
+import random
+from unittest.mock import Mock
+
+import pytest
+
+from validator.evidence.run import Run
+from validator.run import thresholds
+from validator.run.referee import timing
+from validator.run.referee.checker import CallChecker, CallRecord
+from validator.run.referee.schedule import CallScheduler
+
+
+def calls_made(own_s, reference_s):
+    reference = Mock(times=[reference_s], chance=random.Random(0), **{"room.lean": False})
+    checker = CallChecker(Mock(on_gpu=True, copy_s=0), reference)
+    scheduler = CallScheduler(checker, Mock())
+
+    def take(step):
+        seconds = own_s(len(checker.records))
+        checker.records.append(CallRecord(step.probe, seconds, seconds, None, True, 0, 0, 0, False))
+
+    scheduler.take = take
+    scheduler.take(Mock(probe="fresh"))
+    later = thresholds.LATER_CALLS + timing.timed_calls(checker)
+    scheduler.repeat(3, later)
+    return len(checker.records) + later
+
+
+def test_only_a_kernel_that_is_always_slow_and_slower_than_the_reference_gets_few_calls():
+    assert calls_made(lambda call: 0.016, 0.003) > thresholds.USUAL_CALLS
+    assert calls_made(lambda call: 0.06, 0.003) < 25
+    assert calls_made(lambda call: 0.06, 0.06) > 35
+    assert calls_made(lambda call: 0.06 if call < 4 else 0.001, 0.003) > thresholds.USUAL_CALLS
+
+
+@pytest.mark.parametrize(
+    ("times", "fastest_s", "marked"),
+    [([0.108] * 3, 0.086, True), ([0.087] * 3, 0.086, False), ([110e-6] * 9, 90e-6, False)],
+)
+def test_calls_that_were_all_slowed_alike_are_marked(times, fastest_s, marked):
+    run = timing.with_times(Run(device="cuda"), timing.Series(times, fastest_s=fastest_s), None, [], True)
+    assert bool(run.disturbed) == marked
