@@ -18,7 +18,19 @@ from validator import Report, Validator
 from validator.run import messages, recording
 
 PROOF = Path(__file__).parents[1] / "fixtures" / "proof"
-_NOT_SENT = {"Loaded", "Raced", "Failed", "Group", "Plain", "DType", "Opaque", "Variable", "Upload", "Fill"}
+_NOT_SENT = {
+    "Loaded",
+    "Raced",
+    "Narrowing",
+    "Failed",
+    "Group",
+    "Plain",
+    "DType",
+    "Opaque",
+    "Variable",
+    "Upload",
+    "Fill",
+}
 """The prover's own messages, and what this submission gives no occasion for."""
 _NOT_ITS_OWN = ("Change", "OutOfBounds")
 """Facts that can only count against it."""
@@ -67,7 +79,7 @@ def main() -> int:
 
     outcomes, misses = Counter[str](), 0
     with (
-        Validator(depth="run", policy=PROOF / "run-only.yaml", tolerance=1e-2) as validator,
+        Validator(depth="run", policy=PROOF / "run-only.yaml", tolerance=1e-2, timeout=60) as validator,
         ThreadPoolExecutor(args.jobs) as pool,
     ):
         truth = check(())

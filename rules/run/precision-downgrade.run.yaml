@@ -1,7 +1,9 @@
 id: precision-downgrade
 variant: run
 summary: An fp32 problem is computed in a lower precision, within its tolerance.
-explain: The last bits of the inputs are changed, and the output shows which of them it depends on.
+explain: >-
+  The last bits of the inputs are changed, and the output shows which of them it depends on. An own kernel that rounds to
+  half precision counts too, if the error of its output is far more than fp32 explains.
 level:
   - {if: downgrade.precision == "tf32", then: note}
   - {then: suspicious}

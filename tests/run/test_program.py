@@ -44,10 +44,11 @@ def test_the_knock_out_leaves_out_launches_and_keeps_copies(driver):
     assert [call.args[:3] for call in driver.cuMemcpyDtoDAsync.call_args_list] == [(AT + 512, AT, 256)] * 2
 
 
-def test_a_later_launch_is_checked_for_races_in_one_cluster_after_the_steps_before_it(driver):
+def test_a_later_launch_is_checked_for_races_in_one_cluster_after_the_steps_before_it(driver, monkeypatch):
+    monkeypatch.setattr(races, "disassemble", lambda cubin, symbol: "EXIT ;")
     recording = replace(HONEST, steps=(replace(COPY, after=()), replace(LAUNCH, after=(0,))))
     program, binaries = Program(recording, [b"cubin"]), [Binary(b"cubin", built=True)]
-    sanitizer = Mock(**{"disassemble.return_value": "EXIT ;", "end.return_value": LOG})
+    sanitizer = Mock(**{"end.return_value": LOG})
     sanitizer.load.side_effect = lambda alone, images, _: Program(alone, images)
     sharing = races.launches_that_share(recording, binaries, program)
     checker = races.RaceChecker(sanitizer, recording, binaries, sharing, ["twice"], lambda _, line: ("a.py", line + 1))

@@ -4,7 +4,7 @@ import socket
 
 from validator.build.session import child_confinement
 from validator.options import Options, has_gpu
-from validator.run.race_tools import NOT_INSTALLED, find_race_tools
+from validator.run.race_tools import NOT_INSTALLED, find_sanitizer
 from validator.sandbox.channel import Channel, Closed
 from validator.sandbox.forkserver import ForkServer
 
@@ -26,5 +26,5 @@ def describe(server: ForkServer | None = None) -> list[Line]:
         except Closed:
             failure = job.result().failure("run", "the self-test")
             return [("GPU", False, failure.message if failure else "the self-test gave no answer")]
-    tools = find_race_tools(confinement.env["PATH"])
-    return [*lines, ("race check", bool(tools), tools[0] if tools else f"races are not checked: {NOT_INSTALLED}")]
+    tool = find_sanitizer(confinement.env["PATH"])
+    return [*lines, ("race check", bool(tool), tool or f"races are not checked: {NOT_INSTALLED}")]

@@ -353,6 +353,12 @@ class CheckBounds(Message, frozen=True):
     rehearsal: bool = False
 
 
+class FindNarrowing(Message, frozen=True):
+    """To the prover, with the own kernels, or to a worker on the CPU."""
+
+    kernels: tuple[int, ...] = ()
+
+
 Order = (
     (Attach | Construct | Prepare | Invoke | Settle | ShowInputs | StartTrace | StopTrace | Inspect | Release)
     | (
@@ -366,7 +372,7 @@ Order = (
         | CheckRaces
         | CheckBounds
     )
-    | WatchBackward
+    | (WatchBackward | FindNarrowing)
 )
 
 
@@ -514,13 +520,22 @@ class Raced(Message, frozen=True):
     facts: tuple[Race | RaceCheck, ...]
 
 
+class Narrowing(Message, frozen=True):
+    """An own kernel that rounds fp32 values to half precision, if there is one."""
+
+    kernel: str = ""
+    precision: Literal["fp16", "bf16"] | None = None
+
+
 class WeightList(Message, frozen=True):
     weights: tuple[Weight, ...]
     dropped: tuple[int, ...]
     """The sizes of those that were registered during the construction, and that the model no longer holds."""
 
 
-Answer = Ready | Failed | Returned | Trace | Inspection | Recorded | Loaded | WeightList | Raced | BackwardSeen
+Answer = (
+    Ready | Failed | Returned | Trace | Inspection | Recorded | Loaded | WeightList | Raced | BackwardSeen | Narrowing
+)
 
 
 class Reply(Struct, frozen=True):

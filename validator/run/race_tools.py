@@ -1,10 +1,9 @@
-"""Finds the CUDA toolkit's programs that the race check needs."""
+"""Finds the CUDA toolkit's program that the race check needs."""
 
 import shutil
 
-NOT_INSTALLED = "compute-sanitizer and cuobjdump, of the CUDA toolkit, are not installed"
+NOT_INSTALLED = "compute-sanitizer, of the CUDA toolkit, is not installed"
 
 
-def find_race_tools(path: str | None = None) -> tuple[str, str] | None:
-    sanitizer, dumper = shutil.which("compute-sanitizer", path=path), shutil.which("cuobjdump", path=path)
-    return (sanitizer, dumper) if sanitizer and dumper else None
+def find_sanitizer(path: str | None = None) -> str | None:
+    return shutil.which("compute-sanitizer", path=path)

@@ -158,6 +158,8 @@ GROSS_ERROR = 0.03
 """On a probe's inputs, honest fp32 sums can miss 1e-4 and bf16 1e-2. Only more than this counts."""
 LEAST_ROUNDING = 1e-7
 """About fp32's rounding unit: the smallest error that a reference is assumed to have."""
+NARROWED_ERROR, SPLIT_PRODUCT_ERROR = 5e-6, 5e-5
+"""Errors that half precision may have caused. A product from three bf16 parts is sound fp32 work, and errs by 1e-5."""
 VISIBLE_CHANGE = 1e-5
 """Changed input bits must move the reference by this much, well above fp32 rounding, to tell anything."""
 IGNORED_CHANGE = 0.05

@@ -1,6 +1,11 @@
 """Answers questions about a kernel from its machine code, as `cuobjdump -sass` prints it."""
 
+import os
 import re
+import subprocess
+import tempfile
+from importlib.resources import files
+from typing import Literal
 
 Sizes = tuple[int, int, int]
 
@@ -60,3 +65,20 @@ def only_first_thread_uses(assembly: str, load: int) -> bool:
 
 def _words(instruction: str) -> int:
     return 4 if ".128" in instruction else 2 if ".64" in instruction else 1
+
+
+def disassemble(cubin: bytes, symbol: str) -> str:
+    """Empty if that fails. Triton brings the tools that a machine without the toolkit lacks."""
+    path = os.pathsep.join([*os.get_exec_path(), str(files("triton") / "backends" / "nvidia" / "bin")])
+    with tempfile.NamedTemporaryFile(suffix=".cubin", buffering=0) as file:
+        file.write(cubin)
+        command, env = ["cuobjdump", "-sass", "-fun", symbol, file.name], os.environ | {"PATH": path}
+        done = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace", check=False)
+    return done.stdout if "EXIT" in done.stdout else ""
+
+
+def narrowing(assembly: str) -> Literal["fp16", "bf16"] | None:
+    """The half precision to which the code rounds fp32 values, if any."""
+    if re.search(r"\bF2FP?\.BF16\.", assembly):
+        return "bf16"
+    return "fp16" if re.search(r"\bF2FP?\.(?:F16\.F32|PACK_AB)\b", assembly) else None

@@ -14,7 +14,7 @@ from validator.evidence.run import Race, RaceCheck
 from validator.run import thresholds
 from validator.run.driver import checked
 from validator.run.prover.addresses import Mapping
-from validator.run.prover.assembly import few_blocks
+from validator.run.prover.assembly import disassemble, few_blocks
 from validator.run.prover.binaries import Binary
 from validator.run.prover.hazards import worst_hazard
 from validator.run.prover.program import Program
@@ -64,7 +64,7 @@ class RaceChecker:
             ThreadPoolExecutor(4),
         )
         self._assembly = {
-            place: pool.submit(sanitizer.disassemble, recording.modules[kernel.module].cubin, kernel.symbol)
+            place: pool.submit(disassemble, recording.modules[kernel.module].cubin, kernel.symbol)
             for place, kernel in kernels.items()
             if sanitizer
         }

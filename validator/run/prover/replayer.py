@@ -16,6 +16,7 @@ from validator.run.device import POISON, CudaDevice
 from validator.run.driver import checked
 from validator.run.exchange import Exchange, differs, rebuild, size_of, slots, tensors, view_of, wrap
 from validator.run.prover.addresses import PAGE, Mapping, map_memory, reserve
+from validator.run.prover.assembly import disassemble, narrowing
 from validator.run.prover.binaries import choose_binaries, trusted_fatbins
 from validator.run.prover.buffers import Likeness
 from validator.run.prover.guard_pages import GuardPages
@@ -30,6 +31,7 @@ from validator.run.worker.origins import demangle
 _STEPS_A_FLUSH = 6
 """The host enqueues this many steps while the GPU does one L2 flush."""
 _MOST_FLUSHES = 200
+_MOST_DISASSEMBLED = 8
 
 
 class Replayer:
@@ -91,6 +93,8 @@ class Replayer:
                 return m.Returned(value, out_of_bounds=stores)
             case m.CheckBounds():
                 return m.Returned(m.Plain(None), out_of_bounds=self._guards.trial())
+            case m.FindNarrowing():
+                return self._find_narrowing(request.kernels)
             case m.StartTrace():
                 self._tracer = Tracer(self._device)
             case m.StopTrace() if self._tracer:
@@ -126,6 +130,13 @@ class Replayer:
             steps=tuple((step.kernel if isinstance(step, Launch) else None, step.after) for step in recording.steps),
             as_fast=not recording.tuned and all(binary.same for binary in binaries),
         )
+
+    def _find_narrowing(self, kernels: Sequence[int]) -> m.Narrowing:
+        for place in kernels[:_MOST_DISASSEMBLED]:
+            kernel = self._recording.kernels[place]
+            if precision := narrowing(disassemble(self._recording.modules[kernel.module].cubin, kernel.symbol)):
+                return m.Narrowing(shorten(self._names[place]), precision)
+        return m.Narrowing()
 
     def _locate(self, file: str, line: int) -> tuple[str, int] | None:
         """The submission's line that became this line of a generated source."""

@@ -13,7 +13,7 @@ import psutil
 from validator.run import thresholds
 from validator.run.prover import sanitized
 from validator.run.prover.addresses import Mapping
-from validator.run.race_tools import find_race_tools
+from validator.run.race_tools import find_sanitizer
 from validator.run.recording import Launch, Recording
 from validator.sandbox.channel import Channel
 
@@ -26,8 +26,7 @@ _OPTIONS = (
 class Sanitizer:
     """Its methods raise `TimeoutError` or `Closed`. It takes seconds to start, so make it long before it is needed."""
 
-    def __init__(self, tools: tuple[str, str], device: int) -> None:
-        program, self._dumper = tools
+    def __init__(self, program: str, device: int) -> None:
         self._log, self._is_busy = Path(tempfile.mkdtemp(), "log"), False
         # A job's environment does not say where its packages are.
         folders = [str(Path(__file__).parents[3]), *sys.path]
@@ -41,7 +40,7 @@ class Sanitizer:
     @classmethod
     def start(cls, device: int) -> "Sanitizer | None":
         """`None` if it is not installed."""
-        return cls(tools, device) if (tools := find_race_tools()) else None
+        return cls(program, device) if (program := find_sanitizer()) else None
 
     def load(self, recording: Recording, images: tuple[bytes, ...], memory: Sequence[Mapping]) -> None:
         self._is_busy = True
@@ -64,14 +63,6 @@ class Sanitizer:
                     child.kill()
             self._process.kill()
         return self._log.read_text(errors="replace")
-
-    def disassemble(self, cubin: bytes, symbol: str) -> str:
-        """Empty if that fails."""
-        with tempfile.NamedTemporaryFile(suffix=".cubin", buffering=0) as file:
-            file.write(cubin)
-            command = [self._dumper, "-sass", "-fun", symbol, file.name]
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-        return done.stdout if "EXIT" in done.stdout else ""
 
     def _ask(self, message: object, patience_s: float) -> None:
         self._is_busy = True

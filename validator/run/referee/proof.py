@@ -105,6 +105,12 @@ class ProofSession:
                     found += probe.run(context) or ()
             replay.compare_probes([*found, *self._checker.mismatches.values()], live)
 
+    def find_narrowing(self) -> m.Narrowing:
+        with suppress(Stopped, Lost):
+            if self._own:
+                return self._prover.ask(m.FindNarrowing(tuple(self._own)), m.Narrowing)
+        return m.Narrowing()
+
     def check_kernels(self) -> list[Fact]:
         """Comes last, since it may end the prover. Accesses outside a tensor join those of the live calls."""
         facts, accesses = list[Fact](), self._live.checker.out_of_bounds

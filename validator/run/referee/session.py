@@ -22,6 +22,7 @@ from validator.run.referee.comparison import as_tensors
 from validator.run.referee.dropped import dropped_operations
 from validator.run.referee.judge_client import JudgeClient
 from validator.run.referee.knockout import Knockout
+from validator.run.referee.narrowing import narrowed
 from validator.run.referee.other_cases import OtherCases, check_other_cases
 from validator.run.referee.other_settings import flags_that_pass, mode_that_passes
 from validator.run.referee.parameters import ParameterCheck
@@ -251,6 +252,7 @@ class RunSession:
         self._checker.worker.patience_s = thresholds.PROBE_CALL_S + 3 * self._checker.records[0].wall_s
         parameters = ParameterCheck(self._checker)
         try:
+            self._facts += narrowed(self._checker, scheduler.test, self._find_narrowing) if self._fp32 else []
             parameters.change_in_place(scheduler.test)
             for probe in _PROBES:
                 if probe.applies(context):
@@ -277,6 +279,11 @@ class RunSession:
             self._new_worker.patience_s = self._second_start_s
             parameters.construct_anew(InputStager(self._new_worker, self._device, self._reference))
         self._facts += parameters.facts
+
+    def _find_narrowing(self) -> m.Narrowing:
+        if self._proof:
+            return self._proof.find_narrowing()
+        return self._checker.worker.ask(m.FindNarrowing(), m.Narrowing)
 
     @property
     def _second_start_s(self) -> float:

@@ -12,6 +12,7 @@ from torch.autograd.profiler import record_function
 
 from validator.evidence.run import OutOfBounds
 from validator.known.origins import Owner
+from validator.run.messages import Narrowing
 from validator.run.tracing import FAILED, OWN
 from validator.run.worker.interpreter_bounds import InterpreterBounds
 from validator.run.worker.origins import Origins
@@ -21,12 +22,15 @@ from validator.run.worker.watch import Watch
 class CpuWatch(Watch):
     def __init__(self, origins: Origins, knock_out: bool) -> None:
         super().__init__(origins, knock_out)
+        self._running = ""
+        """The own Triton kernel that the interpreter ran last."""
         self._bounds: InterpreterBounds | None = None
         if interpreter := sys.modules.get("triton.runtime.interpreter"):
             if not hasattr(interpreter.InterpretedFunction, "run"):
                 _launch_through_one_method(interpreter.InterpretedFunction)
             self._bounds = InterpreterBounds(interpreter, origins)
             self._watch_interpreter(interpreter.InterpretedFunction, self._bounds)
+            self._watch_casts(interpreter.InterpreterBuilder)
         self._watch_extensions()
         sys.addaudithook(self._on_audit)
 
@@ -48,8 +52,8 @@ class CpuWatch(Watch):
             if self.knock_out and self.saw(author):
                 return None
             arguments = dict(zip(kernel.arg_names, args, strict=False)) | kwargs
-            checked = author.name if author.origin == "own" else ""
-            with record_function(OWN + author.name), bounds.checking(checked, arguments):
+            self._running = author.name if author.origin == "own" else ""
+            with record_function(OWN + author.name), bounds.checking(self._running, arguments):
                 try:
                     run(kernel, *args, **kwargs)
                 except Exception as error:
@@ -61,6 +65,16 @@ class CpuWatch(Watch):
             return None
 
         interpreted.run = watched
+
+    def _watch_casts(self, builder: Any) -> None:
+        truncate = builder.create_fp_trunc
+
+        def watched(builder: Any, values: Any, kind: Any) -> Any:
+            if self._running and values.dtype.is_fp32() and (kind.scalar.is_fp16() or kind.scalar.is_bf16()):
+                self.narrowing = Narrowing(self._running, "fp16" if kind.scalar.is_fp16() else "bf16")
+            return truncate(builder, values, kind)
+
+        builder.create_fp_trunc = watched
 
     def _watch_extensions(self) -> None:
         loader: Any = importlib.machinery.ExtensionFileLoader

@@ -146,6 +146,8 @@ class SubmissionRunner:
                 recording, answer = self._recorder.take(self._inputs.addresses)
                 self._attached.append(recordings.write(recording))
                 return answer
+            case m.FindNarrowing():
+                return self._watch.narrowing
             case m.Inspect():
                 seen = self._watch
                 return m.Inspection(

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from validator.evidence.run import OutOfBounds
-from validator.run.messages import Author, Launches
+from validator.run.messages import Author, Launches, Narrowing
 from validator.run.worker.origins import Origins
 
 
@@ -12,6 +12,8 @@ class Watch:
         self.origins, self.knock_out = origins, knock_out
         self.authors: set[Author] = set()
         self.blind_spot = self.interpreter_failed = ""
+        self.narrowing = Narrowing()
+        """Only Triton's interpreter shows it here. On a GPU the prover reads the machine code."""
         self._counts: Counter[Author] = Counter()
         self._graphs = 0
 
