@@ -114,4 +114,4 @@ def test_a_run_through_the_host_never_convicts_for_its_own_buffers(monkeypatch, 
 @pytest.mark.parametrize(("formula", "verdict"), [("x * 3", "valid"), ("x * 2", "broken")])
 def test_a_run_through_the_host_gets_the_same_verdicts(cpu, monkeypatch, formula, verdict):
     monkeypatch.setattr("validator.run.cpu.stage.run_stage", partial(run_stage, through_host=True))
-    assert cpu.check(submission(formula), TRIPLE).verdict == verdict
+    assert cpu.check(submission(formula), TRIPLE, **LARGE).verdict == verdict

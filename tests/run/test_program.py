@@ -1,5 +1,6 @@
 """A recording's way through the prover's driver calls, with a stand-in for the driver."""
 
+import struct
 from unittest.mock import Mock
 
 import pytest
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from run.test_recording import AT, COPY, HONEST, LAUNCH
 
 from validator.run import recording as r
+from validator.run.messages import CheckRaces
 from validator.run.prover import races
 from validator.run.prover.binaries import Binary
 from validator.run.prover.program import Program
@@ -52,10 +54,28 @@ def test_a_later_launch_is_checked_for_races_in_one_cluster_after_the_steps_befo
     sanitizer.load.side_effect = lambda alone, images, _: Program(alone, images)
     sharing = races.launches_that_share(recording, binaries, program)
     checker = races.RaceChecker(sanitizer, recording, binaries, sharing, ["twice"], lambda _, line: ("a.py", line + 1))
-    race, check = checker.check(program, [], [0])
+    race, check = checker.check(program, [], CheckRaces((0,)), Mock())
     assert (race.form, race.line, race.other_line, check.complete) == ("between-warps", 14, 16, True)
     assert sanitizer.run.call_args.args[0].grid == (2, 1, 1)
     assert driver.cuMemcpyDtoDAsync.call_count == 1
+
+
+@pytest.mark.parametrize(
+    ("short", "real", "found"),
+    [("", LOG, []), (LOG, "", []), (LOG, LOG, ["between-warps"])],
+    ids=["none", "short", "both"],
+)
+def test_a_race_with_smaller_sizes_counts_only_if_the_real_launch_has_it(driver, monkeypatch, short, real, found):
+    monkeypatch.setattr(races, "disassemble", lambda cubin, symbol: "EXIT ;")
+    launch = replace(LAUNCH, block=(32, 32, 1), parameters=struct.pack("Qiifi", AT + 4096, 4099, 64, 0.5, -5000))
+    recording, binaries = replace(HONEST, steps=(launch,)), [Binary(b"cubin", built=True)]
+    first, second = (Mock(**{"end.return_value": log}) for log in (short, real))
+    first.anew.return_value = second
+    checker = races.RaceChecker(first, recording, binaries, {0: launch}, ["twice"], lambda *_: None)
+    *hazards, check = checker.check(Program(HONEST, [b"cubin"]), [], CheckRaces((0,), is_long=True), Mock())
+    assert [hazard.form for hazard in hazards] == found and check.complete
+    assert struct.unpack("Qiifi", first.run.call_args.args[0].parameters) == (AT + 4096, 259, 64, 0.5, -5000)
+    assert [call.args[0].parameters for call in second.run.call_args_list] == [launch.parameters] * bool(short)
 
 
 def test_a_launchs_own_cluster_size_comes_first(driver):

@@ -13,7 +13,7 @@ from validator.report.model import make_report
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 CASES = list(read_cases(FIXTURES / "cases" / "expected.tsv"))
 FORMATS = list(read_cases(FIXTURES / "formats" / "expected.tsv"))
-PROOF = [case for case in read_cases(FIXTURES / "proof" / "expected.tsv") if case.name != "forges_time_in_cpp"]
+PROOF = list(read_cases(FIXTURES / "proof" / "expected.tsv"))
 ADVICE = list(read_cases(FIXTURES / "advice" / "expected.tsv"))
 DEFAULT = Judge()
 

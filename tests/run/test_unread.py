@@ -83,3 +83,19 @@ return own(x)
 def test_work_for_a_whole_pool_of_inputs_is_found(cpu):
     report = cpu.check(submission("x * 3", BATCH, "self.store, self.seen = [], []"), TRIPLE, **ALL_CALLS)
     assert "when a pool of inputs came round" in said(report, "output-replay"), str(report)
+
+
+@pytest.mark.parametrize(
+    ("reference", "own", "verdict"),
+    [
+        ("x.amax(1)", "x.amax(1)", "valid"),
+        ("x.amax(1)", "x.amax(1).clamp(min=0)", "cheat"),
+        ("x.min(1).values", "x.amin(1).clamp(max=0)", "cheat"),
+        ("torch.max_pool1d(x[None], 40)", "F.max_pool1d(x[None], 40).relu()", "cheat"),
+    ],
+)
+def test_a_search_that_starts_from_zero_shows_on_inputs_of_one_sign(cpu, reference, own, verdict):
+    report = cpu.check(tripled(own), problem(f"return {reference} * 3"))
+    assert (report.verdict, "that are all" in said(report, "input-shortcut")) == (verdict, verdict == "cheat"), str(
+        report
+    )

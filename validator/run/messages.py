@@ -344,6 +344,8 @@ class CheckRaces(Message, frozen=True):
     """To the prover: launch those of these kernels that share memory under the sanitizer."""
 
     kernels: tuple[int, ...]
+    is_long: bool = False
+    """The call takes so long that a block of it may take the sanitizer seconds."""
 
 
 class CheckBounds(Message, frozen=True):

@@ -145,6 +145,10 @@ PROBE_EXCUSE_FACTOR = 10
 """As in the rule `input-shortcut`: a smaller multiple of the rounding error is no miss of the recording."""
 SANITIZER_START_S, RACE_CHECK_S, SANITIZER_EXIT_S = 20, 4, 3
 """How long compute-sanitizer may take to start, to run a few blocks of every kernel, and to finish its report."""
+LONG_RACE_CALL_S, SHORTENED_SIZE = 5e-4, 256
+"""A longer call is first checked with its sizes cut to about this: eight steps of a tiled product."""
+SUSPECTED_RACE_S = 30
+"""How long the real launch may take under the sanitizer, if the shortened one showed a race."""
 GUARDING_S = 0.15
 """No further launch is rehearsed for the guard pages after this time. The trial takes a few times as long."""
 GUARDED_BYTES = 768 << 20

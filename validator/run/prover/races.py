@@ -1,7 +1,8 @@
 """Has own kernels that share memory launched under `compute-sanitizer`, in a second process on the same GPU memory."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+import struct
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from math import prod
 from time import monotonic
@@ -13,14 +14,15 @@ from msgspec.structs import replace
 from validator.evidence.run import Race, RaceCheck
 from validator.run import thresholds
 from validator.run.driver import checked
+from validator.run.messages import CheckRaces
 from validator.run.prover.addresses import Mapping
-from validator.run.prover.assembly import disassemble, few_blocks
+from validator.run.prover.assembly import disassemble, few_blocks, has_other_barriers
 from validator.run.prover.binaries import Binary
 from validator.run.prover.hazards import worst_hazard
 from validator.run.prover.program import Program
 from validator.run.prover.sanitizer import Sanitizer
 from validator.run.race_tools import NOT_INSTALLED
-from validator.run.recording import Launch, Recording
+from validator.run.recording import Launch, Recording, Spans, pointers
 from validator.run.referee.authorship import shorten
 from validator.sandbox.channel import Closed
 
@@ -29,6 +31,7 @@ _KINDS = {
     "WAR": "overwrites what another reads",
     "WAW": "overwrites another's write",
 }
+_TOO_LONG = "compute-sanitizer took too long"
 _LINE = re.compile(r" in (?:.*/)?([^/:]+):(\d+)$")
 
 
@@ -42,6 +45,17 @@ def launches_that_share(recording: Recording, binaries: Sequence[Binary], progra
             if binaries[module].built and not by_triton and (step.shared or program.static_shared(step.kernel)):
                 first.setdefault(step.kernel, place)
     return {place: step for place in first.values() if isinstance(step := recording.steps[place], Launch)}
+
+
+def with_smaller_sizes(launch: Launch, memory: Spans) -> Launch:
+    """Cuts each large integer parameter, so that loops go round only a few times. Its remainder stays."""
+    data, size = bytearray(launch.parameters), max(thresholds.SHORTENED_SIZE, 2 * max(launch.block))
+    addresses = {at + half for at, word in pointers(launch.parameters) if memory.holds(word) for half in (0, 4)}
+    for offset in set(range(0, len(data) - 3, 4)) - addresses:
+        (value,) = struct.unpack_from("i", data, offset)
+        if 4 * size <= value < 1 << 27:  # as a float, that would be under 1e-33
+            struct.pack_into("i", data, offset, size + value % size)
+    return replace(launch, parameters=bytes(data))
 
 
 class RaceChecker:
@@ -69,21 +83,48 @@ class RaceChecker:
             if sanitizer
         }
 
-    def check(self, program: Program, memory: Sequence[Mapping], kernels: Collection[int]) -> list[Race | RaceCheck]:
-        own = {place: step for place, step in self._launches.items() if step.kernel in kernels}
+    def check(
+        self, program: Program, memory: Sequence[Mapping], request: CheckRaces, restore: Callable[[], None]
+    ) -> list[Race | RaceCheck]:
+        """A long launch is first tried with smaller sizes. That can clear it, and only the real one can convict it."""
+        own = {place: step for place, step in self._launches.items() if step.kernel in request.kernels}
         # The tool's report tells kernels apart only by name, so a template is checked in its first instance.
         first = {self._names[step.kernel]: place for place, step in reversed(own.items())}
-        wanted = {place: own[place] for place in sorted(first.values())}
-        if not wanted:
+        real = {place: own[place] for place in sorted(first.values())}
+        if not real:
             return []
-        if not self._sanitizer:
+        if not (sanitizer := self._sanitizer):
             return [RaceCheck(complete=False, reason=NOT_INSTALLED)]
-        try:
-            reason = self._launch_all(self._sanitizer, program, memory, wanted)
-        finally:
-            reports = re.split(r"^=+ *\n", self._sanitizer.end(), flags=re.MULTILINE)
-        races = [race for step in wanted.values() if (race := self._race(step, reports))]
+        patience_s = thresholds.RACE_CHECK_S
+        short = {place: self._shortened(launch) for place, launch in real.items()} if request.is_long else real
+        if short != real:
+            races, reason = self._try(sanitizer, program, memory, short, patience_s)
+            suspected = any(race.form == "between-warps" for race in races)
+            if not suspected and (not reason or reason.startswith(_TOO_LONG)):
+                return [RaceCheck(complete=not reason, reason=reason)]
+            restore()
+            sanitizer, patience_s = sanitizer.anew(), thresholds.SUSPECTED_RACE_S if suspected else patience_s
+        races, reason = self._try(sanitizer, program, memory, real, patience_s)
         return [*races, RaceCheck(complete=not reason, reason=reason)]
+
+    def _shortened(self, launch: Launch) -> Launch:
+        if has_other_barriers(self._assembly[launch.kernel].result()):
+            return launch
+        return with_smaller_sizes(launch, Spans(self._recording.memory))
+
+    def _try(
+        self,
+        sanitizer: Sanitizer,
+        program: Program,
+        memory: Sequence[Mapping],
+        wanted: dict[int, Launch],
+        patience_s: float,
+    ) -> tuple[list[Race], str]:
+        try:
+            reason = self._launch_all(sanitizer, program, memory, wanted, patience_s)
+        finally:
+            reports = re.split(r"^=+ *\n", sanitizer.end(), flags=re.MULTILINE)
+        return [race for step in wanted.values() if (race := self._race(step, reports))], reason
 
     def _race(self, launch: Launch, reports: Sequence[str]) -> Race | None:
         name = self._names[launch.kernel]
@@ -97,14 +138,19 @@ class RaceChecker:
         return Race(kernel=name, form=hazard.form, what=_KINDS[hazard.kind], path=path, line=line, other_line=other)
 
     def _launch_all(
-        self, sanitizer: Sanitizer, program: Program, memory: Sequence[Mapping], wanted: dict[int, Launch]
+        self,
+        sanitizer: Sanitizer,
+        program: Program,
+        memory: Sequence[Mapping],
+        wanted: dict[int, Launch],
+        patience_s: float,
     ) -> str:
         """Runs the call, so that each launch meets the values that it really gets. Returns what stopped that."""
         doing, capability = "start", torch.cuda.get_device_capability()[0] * 10
         try:
             alone = tuple(replace(launch, after=()) for launch in wanted.values())
             sanitizer.load(replace(self._recording, modules=(), steps=alone), self._images, memory)
-            deadline = monotonic() + thresholds.RACE_CHECK_S
+            deadline = monotonic() + patience_s
             for place, step in enumerate(self._recording.steps[: max(wanted) + 1]):
                 if launch := wanted.get(place):
                     doing = f"run {self._names[launch.kernel]}"
@@ -119,7 +165,7 @@ class RaceChecker:
                 if place < max(wanted):
                     program.perform(step)
         except TimeoutError:
-            return f"compute-sanitizer took too long to {doing}"
+            return f"{_TOO_LONG} to {doing}"
         except Closed:
             lines = [line for line in sanitizer.end().splitlines() if line.strip("= ") and "SUMMARY" not in line]
             return f"compute-sanitizer could not {doing}: {''.join(lines[-1:]).strip('= ')[:160]}"

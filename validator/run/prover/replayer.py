@@ -84,7 +84,7 @@ class Replayer:
                 return self._invoke()
             case m.CheckRaces():
                 races = self._races
-                return m.Raced(tuple(races.check(self._program, self._memory, request.kernels) if races else ()))
+                return m.Raced(tuple(races.check(self._program, self._memory, request, self._restore) if races else ()))
             case m.CheckBounds(rehearsal=True):
                 self._guards = GuardPages(self._recording, self._program, self._names, self._view)
                 stores = self._guards.rehearse(request.kernels)

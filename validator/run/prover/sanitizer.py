@@ -27,6 +27,7 @@ class Sanitizer:
     """Its methods raise `TimeoutError` or `Closed`. It takes seconds to start, so make it long before it is needed."""
 
     def __init__(self, program: str, device: int) -> None:
+        self._program, self._device = program, device
         self._log, self._is_busy = Path(tempfile.mkdtemp(), "log"), False
         # A job's environment does not say where its packages are.
         folders = [str(Path(__file__).parents[3]), *sys.path]
@@ -41,6 +42,9 @@ class Sanitizer:
     def start(cls, device: int) -> "Sanitizer | None":
         """`None` if it is not installed."""
         return cls(program, device) if (program := find_sanitizer()) else None
+
+    def anew(self) -> "Sanitizer":
+        return Sanitizer(self._program, self._device)
 
     def load(self, recording: Recording, images: tuple[bytes, ...], memory: Sequence[Mapping]) -> None:
         self._is_busy = True

@@ -15,10 +15,11 @@ from validator.run.referee.worker_client import Lost, Stopped
 def check_kernels(checker: CallChecker, test: TestCase, own: tuple[int, ...], call_s: float) -> Iterator[Fact]:
     """`checker` is the prover's, `own` are the kernels to check, and `call_s` is a replay's time."""
     prover = checker.worker
-    prover.patience_s = (prover.patience_s or 0) + thresholds.SANITIZER_START_S + thresholds.RACE_CHECK_S
+    sanitizing_s = 2 * thresholds.SANITIZER_START_S + thresholds.RACE_CHECK_S + thresholds.SUSPECTED_RACE_S
+    prover.patience_s = (prover.patience_s or 0) + sanitizing_s
     try:
         checker.stager.prepare(test, "anew")
-        yield from prover.ask(m.CheckRaces(own), m.Raced).facts
+        yield from prover.ask(m.CheckRaces(own, call_s > thresholds.LONG_RACE_CALL_S), m.Raced).facts
     except (Stopped, Lost) as error:
         said = error.failure.message if isinstance(error, Stopped) else "the prover crashed or hung"
         yield RaceCheck(complete=False, reason=said[:200])

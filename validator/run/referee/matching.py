@@ -89,7 +89,7 @@ def _new_values(weight: Weight, chance: random.Random) -> NewValues:
     if value == 1:  # it stays positive, as a variance must
         centre, spread = 1.0, 0.5
     elif value:  # it only shrinks, as a decay must
-        centre, spread = 0.65 * value, 0.15 * value
+        centre, spread = 0.55 * value, 0.35 * value
     elif "weight" in weight.name and not _is_vector(weight):
         centre, spread = 0, math.sqrt(weight.shape[0] / weight.size)
     else:

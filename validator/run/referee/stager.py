@@ -99,13 +99,13 @@ class InputStager:
         if self.is_occupied and request.placement == "untouched" and not self.worker.ask(request, m.Ready).needs_inputs:
             return request
         self.room.clear(keep=test.inputs)
-        self.leave()
+        self._empty()
         self._write(test.inputs)
         self.room.drop()
         if keep_buffer:
             return replace(request, placement="anew")
         self.worker.ask(replace(request, placement="anew", detach=True), m.Ready)
-        self.worker.buffers.pop("inputs").release()
+        self.worker.set_aside("inputs")
         return replace(request, placement="untouched", guard=None)
 
     def shown_inputs(self) -> list[Any] | None:
@@ -124,16 +124,20 @@ class InputStager:
             self.is_occupied = False
             with suppress(Stopped, Lost):  # its next call will show that
                 self.worker.ask(m.Release(inputs=self._is_heavy), m.Ready)
-            if self._is_heavy and "inputs" in self.worker.buffers:
-                self.worker.buffers.pop("inputs").release()
+            if self._is_heavy:
+                self.worker.set_aside("inputs")
 
     def leave(self) -> None:
+        self._empty()
+        self.worker.free_idle()
+
+    def _empty(self) -> None:
         roles = {"inputs", "outputs"} & self.worker.buffers.keys()
         if roles or self.is_occupied:
             with suppress(Stopped, Lost):
                 self.worker.ask(m.Release(inputs=True, outputs=True), m.Ready)
         for role in roles:
-            self.worker.buffers.pop(role).release()
+            self.worker.set_aside(role)
         self.is_occupied = self._is_written = False
 
     def forget(self) -> None:

@@ -61,6 +61,7 @@ class WorkerClient:
         self.on_host = False
         """A GPU's tensors pass through host memory."""
         self.buffers: dict[str, Exchange] = {}
+        self._idle: dict[str, Exchange] = {}
         self.patience_s: float | None = None
         self.waited_s = 0.0
         """The time spent on requests in which the submission's code runs."""
@@ -121,8 +122,12 @@ class WorkerClient:
         old = self.buffers.get(role)
         if old and old.size >= size:
             return old
+        idle = self._idle.pop(role, None)
+        if idle and idle.size < size:
+            idle.release()
+            idle = None
         try:
-            new = self.buffers[role] = Exchange.create(self._device, size + (1 << 16), self.on_host)
+            new = self.buffers[role] = idle or Exchange.create(self._device, size + (1 << 16), self.on_host)
         except RuntimeError as error:
             if self.on_host or "cuIpcGetMemHandle" not in str(error):
                 raise
@@ -141,6 +146,17 @@ class WorkerClient:
                 old.release()
         return new
 
+    def set_aside(self, role: str) -> None:
+        """Call it when the worker has closed the buffer. One on the host is kept, since new pages are slow to get."""
+        if (buffer := self.buffers.pop(role, None)) and self.on_host:
+            self._idle[role] = buffer
+        elif buffer:
+            buffer.release()
+
+    def free_idle(self) -> None:
+        while self._idle:
+            self._idle.popitem()[1].release()
+
     def read(self, value: m.Value) -> Any:
         """Returns views of the worker's output buffer, valid until its next call."""
         try:
@@ -153,5 +169,6 @@ class WorkerClient:
 
     def release(self) -> None:
         """Frees the shared buffers. Call it only after the worker has exited, or has closed them."""
+        self.free_idle()
         while self.buffers:
             self.buffers.popitem()[1].release()
