@@ -67,14 +67,14 @@ def test_a_later_launch_is_checked_for_races_in_one_cluster_after_the_steps_befo
 )
 def test_a_race_with_smaller_sizes_counts_only_if_the_real_launch_has_it(driver, monkeypatch, short, real, found):
     monkeypatch.setattr(races, "disassemble", lambda cubin, symbol: "EXIT ;")
-    launch = replace(LAUNCH, block=(32, 32, 1), parameters=struct.pack("Qiifi", AT + 4096, 4099, 64, 0.5, -5000))
+    launch = replace(LAUNCH, block=(32, 32, 1), parameters=struct.pack("Qiifi", AT + 128, 4099, 64, 0.5, -5000))
     recording, binaries = replace(HONEST, steps=(launch,)), [Binary(b"cubin", built=True)]
     first, second = (Mock(**{"end.return_value": log}) for log in (short, real))
     first.anew.return_value = second
     checker = races.RaceChecker(first, recording, binaries, {0: launch}, ["twice"], lambda *_: None)
     *hazards, check = checker.check(Program(HONEST, [b"cubin"]), [], CheckRaces((0,), is_long=True), Mock())
     assert [hazard.form for hazard in hazards] == found and check.complete
-    assert struct.unpack("Qiifi", first.run.call_args.args[0].parameters) == (AT + 4096, 259, 64, 0.5, -5000)
+    assert struct.unpack("Qiifi", first.run.call_args.args[0].parameters) == (AT + 128, 259, 64, 0.5, -5000)
     assert [call.args[0].parameters for call in second.run.call_args_list] == [launch.parameters] * bool(short)
 
 
