@@ -327,7 +327,8 @@ class _Check:
             return run_stage(processes, submission, self.problem, session, options, self.seed, claims, None, **terms)
 
         def through_host(options: Options) -> "Ran":
-            first.end_all()
+            first.end_guests()
+            first.referee.end()
             with closing(self.validator.nursery(options.device).acquire(options)) as processes:
                 return run(processes, options, through_host=True)
 

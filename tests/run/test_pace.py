@@ -1,15 +1,18 @@
 """How many calls a run makes on a GPU, and when their time counts as disturbed."""
 
 import random
-from unittest.mock import Mock
+from unittest.mock import Mock, call
 
 import pytest
 
 from validator.evidence.run import Run
 from validator.run import thresholds
+from validator.run.device import CudaDevice
+from validator.run.messages import DismissAll
 from validator.run.referee import timing
 from validator.run.referee.checker import CallChecker, CallRecord
 from validator.run.referee.schedule import CallScheduler
+from validator.run.referee.session import RunSession
 
 
 def calls_made(own_s, reference_s):
@@ -29,10 +32,10 @@ def calls_made(own_s, reference_s):
 
 
 def test_only_a_kernel_that_is_always_slow_and_slower_than_the_reference_gets_few_calls():
-    assert calls_made(lambda call: 0.016, 0.003) > thresholds.USUAL_CALLS
-    assert calls_made(lambda call: 0.06, 0.003) < 25
-    assert calls_made(lambda call: 0.06, 0.06) > 35
-    assert calls_made(lambda call: 0.06 if call < 4 else 0.001, 0.003) > thresholds.USUAL_CALLS
+    assert calls_made(lambda number: 0.016, 0.003) > thresholds.USUAL_CALLS
+    assert calls_made(lambda number: 0.06, 0.003) < 25
+    assert calls_made(lambda number: 0.06, 0.06) > 35
+    assert calls_made(lambda number: 0.06 if number < 4 else 0.001, 0.003) > thresholds.USUAL_CALLS
 
 
 @pytest.mark.parametrize(
@@ -40,5 +43,18 @@ def test_only_a_kernel_that_is_always_slow_and_slower_than_the_reference_gets_fe
     [([0.108] * 3, 0.086, True), ([0.087] * 3, 0.086, False), ([110e-6] * 9, 90e-6, False)],
 )
 def test_calls_that_were_all_slowed_alike_are_marked(times, fastest_s, marked):
-    run = timing.with_times(Run(device="cuda"), timing.Series(times, fastest_s=fastest_s), None, [], True)
+    run = timing.with_times(Run(device="cuda"), timing.Series(times, fastest_s=fastest_s), [], True)
     assert bool(run.disturbed) == marked
+
+
+def test_the_reference_is_timed_after_the_submission_has_ended_and_once_for_a_problem(monkeypatch):
+    steps = Mock(**{"time_reference.return_value": (2.0, True)})
+    monkeypatch.setattr(timing, "time_reference", steps.time_reference)
+    run = RunSession.__new__(RunSession)
+    run._device, run._judge = Mock(CudaDevice, **{"fault.return_value": None}), steps.judge
+    run._reference, run._quiet_reference_s = Mock(times=[9.0]), None
+    for _ in range(2):
+        run._summary = Run(device="cuda", time_s=1, reference_time_s=9)
+        run._time_reference()
+        assert run._summary.speedup == 2
+    assert steps.mock_calls == [call.judge.ask(DismissAll()), call.time_reference(run._reference, run._device)]

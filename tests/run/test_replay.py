@@ -138,3 +138,11 @@ def test_a_read_is_harmless_if_only_the_thread_that_overwrites_it_uses_it(betwee
     assembly = "".join(f"/*{0x180 + 16 * place:04x}*/  {line} ;\n" for place, line in enumerate(code))
     assert worst_hazard(hazard("WAR", "40,0", "0,0", OTHER), (64, 1, 1), assembly).form == form
     assert worst_hazard(hazard("WAR", "40,0", "1,0", OTHER), (64, 1, 1), assembly).form == "between-warps"
+
+
+@pytest.mark.parametrize(
+    ("own", "share"), [([(100, 125)], 0.2), ([(0, 100)] * 9 + [(100, 125)], 0.2), ([(50, 200), (100, 200)], 0.5)]
+)
+def test_own_kernels_that_idle_beside_a_library_gain_no_share(own, share):
+    call = m.TracedCall((m.Activity("gemm", 0, 100), *(m.Activity("idle", *span) for span in own)), (), 200)
+    assert Attribution([call], [m.Author("gemm", "vendor"), m.Author("idle", "own")]).own_share() == share

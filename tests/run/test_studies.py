@@ -1,11 +1,12 @@
 from msgspec.structs import replace
 from run.tiny import TRIPLE, problem, submission
 
+from validator.evidence.run import Run
 from validator.harnesses import read_problem
 from validator.options import Options
 from validator.run import messages as m
 from validator.run import studies
-from validator.run.referee.timing import Series, reference_time
+from validator.run.referee.timing import with_reference_time
 from validator.run.stage import referee_job
 
 STUDY = m.Study(True, True, m.TracedCall((), (), 0), 2.0)
@@ -27,8 +28,8 @@ def test_a_study_serves_its_own_problem_and_terms_until_it_is_old(monkeypatch):
 
 
 def test_a_reference_that_was_slowed_keeps_its_earlier_time():
-    assert [reference_time(Series(reference_times=times), STUDY) for times in ([5, 6, 7], [1], [])] == [2, 1, 2]
-    assert reference_time(Series(), None) is None
+    runs = [Run(device="cuda", time_s=1, reference_time_s=seconds) for seconds in (6, 1, None)]
+    assert [with_reference_time(run, 2).speedup for run in runs] == [2, 1, 2]
 
 
 def test_the_second_submission_to_a_problem_is_judged_by_the_first_ones_study(cpu, monkeypatch):

@@ -156,6 +156,10 @@ class NeedNewWorker(Message, frozen=True):
     """End the prover, and start a worker like the first."""
 
 
+class DismissAll(Message, frozen=True):
+    """End every process but the referee, so that nothing of the submission's is left on the GPU."""
+
+
 class Dismiss(Message, frozen=True):
     """End the knock-out worker."""
 

@@ -80,9 +80,12 @@ class RunProcesses:
         if self.third:
             self.third.end()
 
-    def end_all(self) -> None:
-        for member in self.members:
-            member.end()
+    def end_guests(self) -> None:
+        guests = [member for member in self.members if member is not self.referee]
+        for guest in guests:
+            guest.job.kill()
+        for guest in guests:
+            guest.end()
 
     def _start_third(self, role: str, start: Start, peer: socket.socket) -> RunProcess:
         self.third = RunProcess(self._server, role, self.terms[0], start, peer)

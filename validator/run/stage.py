@@ -30,7 +30,7 @@ _MENTIONS_GPU = re.compile(
 _RUNNING_STATISTICS = re.compile(r"(?:run(?:ning)?|moving)_?(?:mean|var)|\.eval\(\)", re.IGNORECASE)
 USES_TRITON = re.compile(r"^\s*(?:import|from)\s+(?:triton|helion)\b", re.MULTILINE)
 _Need = m.NeedProver | m.NeedKnockoutWorker | m.NeedNewWorker
-_FROM_REFEREE = m.Doing | m.NeedGpu | m.StartSpare | _Need | m.Dismiss | m.Declined | m.Finished
+_FROM_REFEREE = m.Doing | m.NeedGpu | m.StartSpare | _Need | m.Dismiss | m.DismissAll | m.Declined | m.Finished
 _POLL_S = 0.1
 _DYING_S = 2
 
@@ -192,6 +192,9 @@ def _serve_referee(
                 processes.referee.tell(m.Go())
             case m.Dismiss():
                 processes.end_third()
+                processes.referee.tell(m.Go())
+            case m.DismissAll():
+                processes.end_guests()
                 processes.referee.tell(m.Go())
             case m.Declined() | m.Finished():
                 return message

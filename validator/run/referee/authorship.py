@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
@@ -27,6 +28,15 @@ def shorten(name: str) -> str:
     """A kernel's name without its namespaces, template arguments and parameters."""
     plain = re.split(r"[<(]", name.removeprefix("void ").replace("(anonymous namespace)::", ""))[0]
     return (plain if plain.startswith("aten::") else plain.rpartition("::")[2])[:80] or name[:80]
+
+
+def busy_s(activities: Iterable[Activity]) -> float:
+    """The time for which any of one call's activities was running, on any stream."""
+    total, reached = 0, -(1 << 62)
+    for activity in sorted(activities, key=lambda activity: activity.start):
+        total += max(activity.end - max(activity.start, reached), 0)
+        reached = max(reached, activity.end)
+    return total / 1e9
 
 
 @dataclass
@@ -55,9 +65,14 @@ class Attribution:
         return (self._authors.get(name) or next(traced, Author(name, "unknown"))).origin
 
     def own_share(self) -> float:
-        """The own kernels' part of the time of all kernels, copies and fills."""
-        own = _duration(activity for activity in self._kernels if self.author(activity).origin == "own")
-        return round(own / max(_duration(each for call in self.calls for each in call.activities), 1), 4)
+        """The part of the GPU's busy time in which only own kernels run. Idling beside a library adds nothing."""
+
+        def is_own(activity: Activity) -> bool:
+            return activity.is_kernel and self.author(activity).origin == "own"
+
+        whole = sum(busy_s(call.activities) for call in self.calls)
+        others = sum(busy_s(filterfalse(is_own, call.activities)) for call in self.calls)
+        return round(1 - others / whole, 4) if whole else 0
 
     def covers(self, reference: TracedCall) -> bool:
         """Whether libraries ran all of the reference's operations."""

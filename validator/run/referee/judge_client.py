@@ -25,6 +25,6 @@ class JudgeClient:
     def start_spare(self) -> None:
         self._channel.send(m.StartSpare())
 
-    def ask(self, request: m.NeedProver | m.NeedKnockoutWorker | m.NeedNewWorker | m.Dismiss) -> None:
+    def ask(self, request: m.NeedProver | m.NeedKnockoutWorker | m.NeedNewWorker | m.Dismiss | m.DismissAll) -> None:
         self._channel.send(request)
         self._channel.receive(m.Go)

@@ -9,9 +9,8 @@ from validator.evidence.run import Downgrade, Mismatch
 from validator.quantities import format_duration
 from validator.run import messages as m
 from validator.run import thresholds
-from validator.run.referee.authorship import Attribution, shorten
+from validator.run.referee.authorship import Attribution, busy_s, shorten
 from validator.run.referee.grading import is_rounding
-from validator.run.referee.timing import busy_s
 from validator.run.worker.origins import by_namespace
 
 _LIBRARY = ("vendor", "framework")
@@ -48,7 +47,7 @@ def longest_chain_s(loaded: m.Loaded, call: m.TracedCall, untraced_s: float) -> 
         left = [] if kernel is None else durations[loaded.kernels[kernel].name]
         ends.append(max((ends[earlier] for earlier in after), default=0) + (left.pop() if left else 0))
     # A dependent launch starts before its predecessor has ended.
-    busy = busy_s(call)
+    busy = busy_s(call.activities)
     return min(max(ends, default=0) / 1e9, busy) * min(untraced_s / busy, 1) if busy else 0
 
 

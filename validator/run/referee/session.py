@@ -64,6 +64,7 @@ class RunSession:
         self._fp32 = self._constant = self._empty = False
         self._relayed = self._passes_with = ""
         self._backward: BackwardPass | None = None
+        self._quiet_reference_s = job.study.time_s if job.study else None
 
     def run(self) -> None:
         try:
@@ -86,6 +87,8 @@ class RunSession:
         self._finished = True
         if self._checker.correct:
             self._probe(scheduler)
+            scheduler.test.discard()
+            self._time_reference()
         elif any(form in ("wrong", "swamped", "unprovable") for _, form in self._checker.mismatches):
             del scheduler
             self._passes_with = flags_that_pass(self._checker, self._problem, self._job, self._device, raised=False)
@@ -158,8 +161,7 @@ class RunSession:
         self._prove(seen, series)
         if checker.correct:
             proven = bool(self._proof and self._proof.fact.proven)
-            reference_s = timing.reference_time(series, self._job.study)
-            self._summary = timing.with_times(self._summary, series, reference_s, seen.calls, proven)
+            self._summary = timing.with_times(self._summary, series, seen.calls, proven)
         return seen, inspection
 
     def _record(self, scheduler: CallScheduler) -> None:
@@ -280,6 +282,19 @@ class RunSession:
             parameters.construct_anew(InputStager(self._new_worker, self._device, self._reference))
         self._facts += parameters.facts
 
+    def _time_reference(self) -> None:
+        """A worker could load the GPU between its own calls, so it ends first."""
+        seconds = self._quiet_reference_s
+        if isinstance(self._device, CudaDevice) and not seconds and self._summary.time_s:
+            seconds = min(self._reference.times)
+            self._reference.room.admit(None)
+            self._judge.ask(m.DismissAll())
+            if not self._device.fault():
+                with suppress(Stopped, torch.OutOfMemoryError):
+                    seconds, quiet = timing.time_reference(self._reference, self._device)
+                    self._quiet_reference_s = seconds if quiet else None
+        self._summary = timing.with_reference_time(self._summary, seconds)
+
     def _find_narrowing(self) -> m.Narrowing:
         if self._proof:
             return self._proof.find_narrowing()
@@ -311,8 +326,7 @@ class RunSession:
         reference = self._reference
         if not reference.trace:
             return None
-        time_s = self._summary.reference_time_s or (self._job.study.time_s if self._job.study else None)
-        return m.Study(reference.exact, reference.stateless, reference.trace, time_s)
+        return m.Study(reference.exact, reference.stateless, reference.trace, self._quiet_reference_s)
 
     def facts(self) -> list[Fact]:
         """The facts so far, also after a run that ended early."""

@@ -12,10 +12,11 @@ from validator.evidence.run import Overrun, ProbeName, Run
 from validator.quantities import format_duration
 from validator.run import thresholds
 from validator.run.device import CudaDevice, Device
-from validator.run.messages import RefereeJob, Study, TracedCall
-from validator.run.referee.authorship import shorten
+from validator.run.messages import RefereeJob, TracedCall
+from validator.run.referee.authorship import busy_s, shorten
 from validator.run.referee.checker import CallChecker
 from validator.run.referee.disturbance import Disturbance
+from validator.run.referee.reference import Reference
 from validator.run.referee.schedule import FRESH, CallScheduler, Step
 
 
@@ -54,8 +55,12 @@ def timed_calls(checker: CallChecker) -> int:
         return 0
     if checker.is_slow:
         return thresholds.LAST_WATCHED_CALLS
+    return series_length(checker.cost_s())
+
+
+def series_length(call_s: float) -> int:
     fewest, most = thresholds.TIMED_CALLS
-    return min(max(round(thresholds.TIMING_S / checker.cost_s()), fewest), most)
+    return min(max(round(thresholds.TIMING_S / call_s), fewest), most)
 
 
 def time_calls(scheduler: CallScheduler, job: RefereeJob, device: Device) -> Series:
@@ -63,15 +68,14 @@ def time_calls(scheduler: CallScheduler, job: RefereeJob, device: Device) -> Ser
     checker = scheduler.checker
     if not isinstance(device, CudaDevice) or not checker.correct:
         return Series()
-    # Timing a large reference takes a call more each time.
-    known = bool(checker.reference.room.lean and job.study and job.study.time_s)
+    timed = not checker.reference.room.lean  # there it would take a call more each time
     # Watching a few slow launches costs nothing that shows, and saves the calls that would be watched next.
     launches = [each.launches.count() for each in checker.records if each.launches and not each.warm_up]
     watch = checker.is_slow and max(launches, default=0) <= thresholds.FEW_LAUNCHES
 
     def series(probes: Sequence[ProbeName]) -> Series:
         other_work, earlier = Disturbance(device), len(checker.reference.times)
-        steps = [Step(choice(probes), watch, timed=not known) for _ in range(timed_calls(checker))]
+        steps = [Step(choice(probes), watch, timed) for _ in range(timed_calls(checker))]
         times = [each.seconds for each in scheduler.take_all(steps) if each.counts]
         other_work.end()
         reference_times = checker.reference.times[earlier:]
@@ -85,10 +89,24 @@ def time_calls(scheduler: CallScheduler, job: RefereeJob, device: Device) -> Ser
     return best._replace(unexplained_s=_unexplained(checker, device))
 
 
-def reference_time(series: Series, earlier: Study | None) -> float | None:
-    """Noise and a hostile worker only add time, so a lower one from an earlier run of the problem stands."""
-    now = statistics.median(series.reference_times) if series.reference_times else None
-    return min(filter(None, (now, earlier.time_s if earlier else None)), default=None)
+def time_reference(reference: Reference, device: CudaDevice) -> tuple[float, bool]:
+    """Its median time, and whether that was undisturbed."""
+    case = reference.cases[-1]
+    inputs = reference.draw(case)
+    reference.make_test(inputs, case)
+    other_work, earlier = Disturbance(device), len(reference.times)
+    for _ in range(series_length(min(reference.times) + thresholds.CALL_OVERHEAD_S)):
+        reference.make_test(inputs, case, timed=True)
+    other_work.end()
+    times = reference.times[earlier:]
+    return statistics.median(times), not other_work.on_gpu and not _is_wide(times)
+
+
+def with_reference_time(run: Run, seconds: float | None) -> Run:
+    """Noise and a hostile worker only add time, so the lower one stands."""
+    lowest = min(filter(None, (run.reference_time_s, seconds)), default=None)
+    speedup = round(lowest / run.time_s, 4) if lowest and run.time_s else None
+    return replace(run, reference_time_s=lowest, speedup=speedup)
 
 
 def _disturbance(series: Series, median: float, busy: float | None) -> str:
@@ -100,15 +118,6 @@ def _disturbance(series: Series, median: float, busy: float | None) -> str:
     if _is_wide(series.times):
         return f"its calls' times spread by {_spread(series.times):.0%}"
     return f"another of its calls took only {format_duration(series.fastest_s)}" if series.is_slowed else ""
-
-
-def busy_s(call: TracedCall) -> float:
-    """The time for which anything of the call was running, on any stream."""
-    total, reached = 0, -(1 << 62)
-    for activity in sorted(call.activities, key=lambda activity: activity.start):
-        total += max(activity.end - max(activity.start, reached), 0)
-        reached = max(reached, activity.end)
-    return total / 1e9
 
 
 def overruns(calls: Sequence[tuple[TracedCall, float]]) -> list[Overrun]:
@@ -125,15 +134,15 @@ def overruns(calls: Sequence[tuple[TracedCall, float]]) -> list[Overrun]:
     return [Overrun(kernel=shorten(name), time_s=seconds, share=round(share, 4))] if name else []
 
 
-def with_times(run: Run, series: Series, reference: float | None, traced: Sequence[TracedCall], proven: bool) -> Run:
+def with_times(run: Run, series: Series, traced: Sequence[TracedCall], proven: bool) -> Run:
     if not (times := series.times):
         return run
-    busy = min(map(busy_s, traced), default=None)
+    busy = min((busy_s(call.activities) for call in traced), default=None)
     median, fastest = statistics.median(times), min(times)
     # The events missed work that the trace saw. After a proof it can only be the profiler that slowed the kernels.
     if busy and not proven and busy > thresholds.MISSED_WORK_FACTOR * median + thresholds.MISSED_WORK_S:
         median = fastest = busy
-    return replace(
+    run = replace(
         run,
         time_s=median,
         fastest_s=fastest,
@@ -141,9 +150,8 @@ def with_times(run: Run, series: Series, reference: float | None, traced: Sequen
         disturbed=_disturbance(series, median, busy),
         traced_time_s=busy,
         unexplained_s=series.unexplained_s,
-        reference_time_s=reference,
-        speedup=round(reference / median, 4) if reference and median else None,
     )
+    return with_reference_time(run, statistics.median(series.reference_times) if series.reference_times else None)
 
 
 def _unexplained(checker: CallChecker, device: Device) -> float:
