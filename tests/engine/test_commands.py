@@ -89,6 +89,8 @@ def test_a_test_says_which_policies_it_did_not_try(kvet, write):
         ("{target: g}", "{target: f}", r"mine.yaml:8: mine: this example should pass, and was flagged: f is \x1b[2J"),
         ("{target: g}", "{target: f}", "policy.yaml:5: this example should be valid, and was cheat; mine: f is"),
         ("{target: f}", "{target: g}", "mine.yaml:7: mine: this example should be flagged, and passed"),
+        ("{target: f}", "{target: g}", 'and passed: no call gets past `call.target == "f"`'),
+        ("call: {target: f}", "import: {module: f}", "and passed: it has no call fact"),
         ("flags: [facts: [call: {target: f}]]", "flags: [{level: note, facts: [call: {target: f}]}]", "was cheat"),
         ("facts: [call: {target: g}]", "python: 'def ('", "mine.yaml:8: mine: this example could not be read"),
         ("facts: [call: {target: g}]", "file: gone.py", "there is no file"),

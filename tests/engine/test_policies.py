@@ -143,6 +143,9 @@ def test_a_required_protection_must_hold_wherever_code_ran(judge, depth, protect
     ("policy", "complaint"),
     [
         ("rule: {}", "unknown key 'rule'; did you mean 'rules'?"),
+        ("rules: {my-ban: note}", "unknown rule 'my-ban'; if it is yours, name its file under rule_files."),
+        ("rules: [{id: my-ban}]", "Rules of your own go in files under rule_files."),
+        ("rules: {crashed: no}", "unknown level 'no'; did you mean 'off'?"),
         ("rules: {crashd: note}", "unknown rule 'crashd'; did you mean 'crashed'?"),
         ("rules: {mine/red: note}", "did you mean 'mine/read'?"),
         ("rules: {mine: of}", "did you mean 'off'?"),

@@ -35,6 +35,13 @@ def test_a_rule_gives_a_finding_at_each_matching_facts_place(judged):
     assert (finding.level, finding.path, finding.line, finding.message) == ("cheat", "k.py", 3, "f is café")
 
 
+def test_a_comment_in_a_condition_ends_with_its_line(judged):
+    rule = RULE.replace(
+        '\n  - call.target == "f"', """ |\n  call.line > 0  # isn't made up\n  and call.target == "#f\""""
+    )
+    assert [one.line for one in judged(rule, CALL, Call(target="#f", line=4))] == [4]
+
+
 def test_equal_findings_are_merged(judged):
     assert [one.line for one in judged(RULE, Call(target="f", path="k.py", line=9), CALL, CALL)] == [3, 9]
 
@@ -142,6 +149,25 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         (RULE.replace("  - ", "\t- "), "Indent with spaces"),
         (f"```yaml\n{RULE}```", "Remove the Markdown fence"),
         (RULE.replace("id: ", "id:\xa0"), "Replace the no-break spaces"),
+        (RULE + "help: {call.target} is slow", "Put the whole value in single quotes"),
+        (RULE + "help: do this: wait", "Put the whole value in single quotes"),
+        (RULE + "help: `wait` is slow", "Put the whole value in single quotes"),
+        (RULE.replace('call.target == "f"', '"cublas" in call.libraries'), "Put the whole value in single quotes"),
+        (RULE + 'help: "use \\d"', "with a backslash in single quotes"),
+        (RULE + 'cleared_when: [call.target in ("a", "b")]', "each item on a line of its own"),
+        (RULE.replace("level: ", "level:"), "Put a space after the colon"),
+        (RULE.replace("level: ", "  level: "), "Check the indentation"),
+        (RULE + RULE, ":7: the key 'id' is already on line 1. Put a line of ---"),
+        ("- id: mine", ":1: a rule must be a mapping, not a list. Put a line of ---"),
+        (RULE.replace(' == "f"', ": f"), ":5: a condition must be text, not a mapping. Write an expression"),
+        (RULE.replace("==", "="), "Compare with ==."),
+        (RULE.replace('"f"', '"f" && call.reachable'), "Write and, or and not."),
+        (RULE.replace("==", "contains"), 'Write "part" in text.'),
+        (RULE.replace("  - ", "  call.reachable\n  "), "Put a dash before each condition"),
+        (RULE.replace('"f"', '"f #g"'), "YAML ends a value at ' #'"),
+        (RULE.replace('"f"', "torch.mm"), ":5: unknown name 'torch'; put text in quotes."),
+        (RULE.replace("- call.target", "- target"), ":5: unknown name 'target'; did you mean 'call.target'?"),
+        (RULE + "examples: {flags: [x = 1]}", "Start it with `python: |`"),
         (RULE + "examples: {flags: [{pyton: x}]}", ":7: unknown key 'pyton'; did you mean 'python'?"),
         (RULE + "examples: {flags: [facts: [run: {device: gpu}]]}", ":7: unknown device 'gpu'"),
         (RULE + "examples: {flags: [facts: [{fact: call, target: f, line: 1.5}]]}", ":7: line has the wrong type"),

@@ -66,11 +66,12 @@ def _against_rule(rule: Rule, example: Example) -> str | None:
     stopped = [failure for failure in evidence.of(Failure) if failure not in example.facts]
     if stopped and rule.each != "failure":  # or a typo in an example that passes would prove nothing
         return f"could not be read: {stopped[0].message}"
-    findings = list(rule.findings(world_of_evidence(evidence, example.terms)))
+    world = world_of_evidence(evidence, example.terms)
+    findings = list(rule.findings(world))
     if example.expected == "passes":
         return f"should pass, and was flagged: {findings[0].message}" if findings else None
     if not findings:
-        return "should be flagged, and passed"
+        return f"should be flagged, and passed: {rule.unmet(world)}"
     worst = min(("note" if finding.cleared else finding.level for finding in findings), key=LEVELS.index)
     wanted = example.text("level") or worst
     return None if wanted == worst else f"should be {wanted}, and was {worst}"

@@ -14,11 +14,25 @@ LARGEST, DEEPEST = 1 << 20, 20
 _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {"true": True, "false": False}
 _NUMBER = re.compile(r"[-+]?(?:(?:[0-9][0-9_]{0,40}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|\.?(?:inf|nan))")
+_QUOTE = " Put the whole value in single quotes, and double any inside it."
 _HINTS = (
     (r"^ *\t", " Indent with spaces, not tabs."),
     (r"^```", " Remove the Markdown fence."),
     ("\N{NO-BREAK SPACE}", " Replace the no-break spaces with plain ones."),
+    (r"^[ -]*\w+:[^\s:]", " Put a space after the colon."),
+    (r'[:-] "[^"]*\\[^"\\nt]', " Put text with a backslash in single quotes."),
+    (r"""[:-] (?:[`@%*]|\{[^:\n]*\}.|\[.*\] *[^\s#]|"[^"\n]*" *[^\s#]|'[^'\n]*' *[^\s#])""", _QUOTE),
+    (r"""^[ -]*\w+: [^\s"'\[{].*: """, _QUOTE),
+    (r"^[ -]*\w+: \[[^'\n]*\(.*,", " Write each item on a line of its own, after a dash."),
 )
+"""What to do about a line that is not YAML, by how it looks."""
+_SHAPES = {
+    "a rule": " Put a line of --- between two rules, and no dash before them.",
+    "a condition": " Write an expression such as call.target == \"torch.mm\", and quote it if it has ': ' in it.",
+    "an example": " Start it with `python: |`, `cuda: |` or `file:`.",
+    "rules": " It sets levels, as in `rules: {dead-kernel: note}`. Rules of your own go in files under rule_files.",
+}
+"""How to write the values that people give another shape."""
 Choice = TypeVar("Choice", bound=str)
 
 
@@ -43,7 +57,9 @@ class Node:
         found = "a list" if isinstance(self.value, list) else "a mapping"
         if isinstance(self.value, str):
             found = "nothing" if self.empty else repr(self.value[:60])
-        hint = " Quote text that starts with a brace or has ': ' in it." if wanted == "text" and self.keys else ""
+        hint = _SHAPES.get(what, "")
+        if not hint and wanted == "text" and self.keys:
+            hint = " Quote text that starts with a brace or has ': ' in it."
         self.fail(f"{what} must be {wanted}, not {found}.{hint}")
 
     def text(self, what: str) -> str:
@@ -51,12 +67,12 @@ class Node:
             self._wrong(what, "text")
         return self.value
 
-    def choice(self, what: str, choices: Collection[Choice], any_case: bool = False) -> Choice:
+    def choice(self, what: str, choices: Collection[Choice], any_case: bool = False, advice: str = "") -> Choice:
         text = self.text(what)
         for choice in choices:
             if choice == (text.lower() if any_case else text):
                 return choice
-        self.fail(unknown_name(what, text, choices))
+        self.fail(unknown_name(what, text, choices, advice))
 
     def boolean(self, what: str) -> bool:
         if not self.plain or str(self.value).lower() not in _BOOLEANS:
@@ -125,13 +141,18 @@ def parse(text: str, file: str) -> list[Node]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         context = f" {error.context}" if error.context else ""
-        near = "\n".join(text.split("\n")[max(line - 2, 0) : line])  # a plain scalar is found faulty a line late
-        hint = next((hint for sign, hint in _HINTS if re.search(sign, near, re.MULTILINE)), "")
-        raise UsageError(f"{file}:{line}: this is not YAML: {error.problem}{context}.{hint}") from None
+        raise UsageError(f"{file}:{line}: this is not YAML: {error.problem}{context}.{_hint(text, line)}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         line = text.encode(errors="replace")[: getattr(error, "position", 0)].count(b"\n") + 1
         raise UsageError(f"{file}:{line}: this is not YAML: {getattr(error, 'reason', error)}.") from None
     return [document for document in builder.documents if not document.empty]
+
+
+def _hint(text: str, line: int) -> str:
+    """A plain scalar is found faulty late, so the line before counts too."""
+    near = [one[:200] for one in text.split("\n")[max(line - 2, 0) : line]]
+    hints = (hint for sign, hint in _HINTS for one in near if re.search(sign, one))
+    return next(hints, " Check the indentation. Code goes under `python: |`, deeper than that key.")
 
 
 class _Builder:
@@ -184,5 +205,6 @@ def _pair(node: Node, values: dict[str, Node], children: list[Node]) -> None:
     for key, value in zip(children[::2], children[1::2], strict=True):
         name = key.text("a key")
         if name in values:
-            key.fail(f"the key {name!r} is already on line {node.keys[name].line}.")
+            hint = " Put a line of --- between two rules." if name == "id" else ""
+            key.fail(f"the key {name!r} is already on line {node.keys[name].line}.{hint}")
         values[name], node.keys[name] = value, key

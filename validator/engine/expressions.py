@@ -14,7 +14,7 @@ from typing import Any
 from validator.engine import aggregates
 from validator.engine.aggregates import AGGREGATES, Generator
 from validator.engine.comparisons import check_text, compare
-from validator.engine.faults import Fault, unknown_name
+from validator.engine.faults import Fault, expression_hint, unknown_name
 from validator.engine.kinds import (
     BOOL,
     COLLECTIONS,
@@ -50,8 +50,9 @@ NO_CONDITIONS: Named = {}
 GLOBALS = ("policy", "submission", "run_findings", *COLLECTIONS)
 
 # A kind such as `import` is a keyword, so it is parsed under another name. The first branches step over strings.
+# The last drops a comment, which would hide the later lines once all are joined.
 _KEYWORDS = "|".join(filter(keyword.iskeyword, KINDS)) or "import"
-_KEYWORD = re.compile(rf"""("(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?)|\b({_KEYWORDS})\b""")
+_KEYWORD = re.compile(rf"""("(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?)|\b({_KEYWORDS})\b|#.*""")
 _MASK = "_kind_"
 _UNTAGGED: dict[type, str] = {Terms: "policy", Argument: "argument"}
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
@@ -74,12 +75,13 @@ def collection(kind: str) -> Expression:
 def compile_expression(text: str, scope: Scope, named: Named = NO_CONDITIONS) -> Expression:
     if len(text) > LONGEST:
         raise Fault(f"an expression may have {LONGEST} characters at most.")
-    source = _KEYWORD.sub(lambda match: match[1] or _MASK + match[2], text.strip().replace("\n", " "))
+    source = _KEYWORD.sub(lambda match: _MASK + match[2] if match[2] else match[1] or "", text)
+    source = source.strip().replace("\n", " ")
     try:
         with warnings.catch_warnings(action="ignore") if "\\" in source else contextlib.nullcontext():  # of "\d"
             tree = ast.parse(source, "<rule>", mode="eval")
     except (SyntaxError, ValueError) as error:
-        raise Fault(f"this is no expression: {getattr(error, 'msg', error)}.") from None
+        raise Fault(f"this is no expression: {getattr(error, 'msg', error)}.{expression_hint(source)}") from None
     except (RecursionError, MemoryError):
         raise Fault("this expression is nested too deeply.") from None
     return _Compiler(scope, named).compile(tree.body)
@@ -222,8 +224,12 @@ class _Compiler:
             return collection(str(COLLECTIONS[name].__struct_config__.tag))
         if name in KINDS:
             raise Fault(f"no {name} is in scope here; write `each: {name}`, or any(... for {name} in {plural(name)}).")
+        for owner, (_, kind) in self.scope.items():
+            if kind.record and name in annotations_of(kind.record):
+                raise Fault(unknown_name("name", name, [f"{owner}.{name}"]))
         conditions = [address for address in self.named if "." not in address]
-        raise Fault(unknown_name("name", name, [*self.scope, "True", "False", *GLOBALS, *conditions]))
+        names = [*self.scope, "True", "False", *GLOBALS, *conditions]
+        raise Fault(unknown_name("name", name, names, "put text in quotes. `kvet rules reference` lists the names"))
 
     def field(self, node: ast.expr, name: str) -> Expression:
         owner = self.compile(node)

@@ -29,13 +29,21 @@ _OTHER_WORDS = {
     "cheat": "error fail",
     "suspicious": "warning warn",
     "note": "info",
-    "off": "ignore disable disabled",
+    "off": "ignore disable disabled no none false",
     "cpp": "c++",
+    "python": "triton",
     "matmul": "gemm",
     "torch": "pytorch aten",
     "search": "regex re",
 }
 """What people write for a name of kvet's, when they know another tool's."""
+_SLIPS = (
+    (r"""["']""", " YAML ends a value at ' #', so put the whole value in single quotes if it has one."),
+    (r"&&|\|\||!(?!=)|\b(?:AND|OR|NOT)\b", " Write and, or and not."),
+    (r"(?<![=!<>])=(?!=)", " Compare with ==."),
+    (r"\bcontains\b", ' Write "part" in text.'),
+    (r"[\w)] +(?<!\b(?:in|or|if) )(?<!\b(?:and|not) )\w+\.", " Put a dash before each condition of a list."),
+)
 _SLIP, _ALIKE = 0.85, 0.75
 
 
@@ -43,12 +51,18 @@ class Fault(Exception):
     """An error in an expression or a template. The caller adds the file and line."""
 
 
-def unknown_name(what: str, name: str, names: Iterable[str]) -> str:
-    """A sentence that gives the likeliest right name, or all of them where none is likely."""
+def unknown_name(what: str, name: str, names: Iterable[str], advice: str = "") -> str:
+    """A sentence that gives the likeliest right name. Where none is likely, it gives the advice, or else all names."""
     names, name = sorted(set(names)), name[:80]
     if near := _nearest(name.lower(), names):
         return f"unknown {what} {name!r}; did you mean {near!r}?"
-    return f"unknown {what} {name!r}; choose from {', '.join(filter(None, names))}."
+    return f"unknown {what} {name!r}; {advice or 'choose from ' + ', '.join(filter(None, names))}."
+
+
+def expression_hint(source: str) -> str:
+    """What to do about an expression that does not parse, if it has a usual slip."""
+    code = re.sub(r""" "[^"]*" | '[^']*' """, "_", source, flags=re.VERBOSE)
+    return next((hint for sign, hint in _SLIPS if re.search(sign, code)), "")
 
 
 def _nearest(written: str, names: list[str]) -> str | None:

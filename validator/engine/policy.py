@@ -23,6 +23,7 @@ OPTIONS = {"mode": get_args(Mode), "weights": get_args(Weights)}
 """The options whose default a policy can set, with their values."""
 ACCURACY = ("tolerance", "matched_share")
 """The options that a policy fixes, so that no client of a server can loosen them."""
+_NO_RULE = "if it is yours, name its file under rule_files. `kvet rules list` shows the others"
 
 Setting = dict[str, str]
 """The new level, or `off`, for each level that a finding has so far."""
@@ -107,7 +108,7 @@ class Policy:
         rules, stages = {}, {}
         for address, node in keys["rules"].mapping("rules", None).items() if "rules" in keys else ():
             if not ours:
-                keys["rules"].keys[address].choice("rule", self._addresses)
+                keys["rules"].keys[address].choice("rule", self._addresses, advice=_NO_RULE)
             rules[address] = _setting(node)
             if address.partition("/")[0] in UNJUDGED and {"note", "off"} & set(rules[address].values()):
                 node.fail(f"{address} says that a check did not happen, so it cannot be a note or off.")
@@ -125,7 +126,7 @@ class Policy:
         if not re.fullmatch(r"[0-9a-f]{64}", source_hash):
             keys["source_hash"].fail("source_hash is the 64 hex digits that a JSON report gives.")
         for named in keys["rule"].many():
-            rule = named.choice("rule", self._addresses)
+            rule = named.choice("rule", self._addresses, advice=_NO_RULE)
             if rule.partition("/")[0] in UNJUDGED:
                 named.fail(f"{rule} says that a check did not happen, so it cannot be waived.")
             yield Waiver(source_hash, rule, keys["reason"].text("reason"))

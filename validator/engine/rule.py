@@ -143,10 +143,19 @@ class Rule:
                 if self.once:
                     return
 
-    def _matches(self, world: World) -> list[Fact]:
+    def unmet(self, world: World) -> str:
+        """Why there is no finding."""
+        if not world.get(KINDS[self.each]):
+            return f"it has no {self.each} fact"
+        for count, condition in enumerate(self._when, 1):
+            if not self._matches(world, count):
+                return f"no {self.each} gets past `{' '.join(condition.text.split())}`"
+        return "no choice of level holds"
+
+    def _matches(self, world: World, conditions: int | None = None) -> list[Fact]:
         facts: list[Fact] = world.get(KINDS[self.each], [])
         slot = self._slot
-        for condition in self._when:
+        for condition in self._when[:conditions]:
             if not facts:
                 break
             holds = condition.compiled.evaluate
