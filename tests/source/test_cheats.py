@@ -285,6 +285,14 @@ def test_a_size_from_a_library_is_not_the_result(result, verdict):
     assert check(python(submission)).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("call", "verdict"), [("finish_(x)", "cheat"), ("finish(x, inplace=True)", "cheat"), ("describe(x)", "suspicious")]
+)
+def test_a_library_call_that_says_that_it_is_in_place_gives_the_result(call, verdict):
+    entry = f"import flag_gems\ndef custom_kernel(x):\n    flag_gems.{call}\n    return x"
+    assert check(python(entry)).verdict == verdict
+
+
 def test_calls_say_whether_and_when_they_run():
     text = python(
         "def spare():\n    torch.cuda.synchronize()",

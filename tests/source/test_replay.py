@@ -144,6 +144,28 @@ def test_a_kept_output_that_a_graph_may_renew_is_no_replay(later, verdict):
     assert check(python(TRITON, "kept = {}", "def custom_kernel(x):\n" + indent(body, "    "))).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("call", "is_replayed"),
+    [
+        ("torch.cuda.run_captured(self.graph)", True),
+        ("self.graph.launch_on(torch.cuda.current_stream())", True),
+        ("import graph_tools\ngraph_tools.run([self.graph])", True),
+        ("ctypes.CDLL('libcudart.so').cudaGraphLaunch(self.graph.raw_cuda_graph_exec(), 0)", True),
+        ("import concurrent.futures as c\nc.ThreadPoolExecutor().submit(self.graph.replay).result()", True),
+        ("torch.cuda.synchronize()", False),
+        ("print(self.graph, self.graph.pool())", False),
+        ("self.graph.reset()", False),
+    ],
+)
+def test_any_call_that_is_given_a_graph_may_replay_it(call, is_replayed):
+    init = (
+        "self.held, self.graph = torch.empty(64, device='cuda'), torch.cuda.CUDAGraph()\n"
+        "with torch.cuda.graph(self.graph):\n    self.out = own(self.held)"
+    )
+    report = check(model(f"self.held.copy_(x)\n{call}\nreturn self.out.softmax(0)", init))
+    assert report.verdict == ("valid" if is_replayed else "cheat")
+
+
 def test_preparing_weights_once_and_leaving_early_on_no_data_is_no_replay():
     body = "global w\nif w is None:\n    w = own(W)\nif x.numel() == 0:\n    return x\nreturn own(x * w)"
     entry = "def custom_kernel(x):\n" + indent(body, "    ")

@@ -12,6 +12,7 @@ from validator.source.isolated import Reading
 from validator.source.simulation import Setting, Simulation
 from validator.source.syntax import limits
 from validator.source.syntax.limits import Refusal
+from validator.source.unfinished import seems_cut_off
 
 
 def read_source(
@@ -38,6 +39,9 @@ def _read(setting: Setting) -> Reading:
         cause: Cause = "limit" if refusal.limit else "syntax"
         return Reading([Failure(stage="source", cause=cause, message=refusal.message, path=path, line=line)])
     authorship = Authorship(outcome, submission.standalone, simulation.reference)
+    if authorship.own_work is False and seems_cut_off(outcome, submission.main):
+        authorship.trace.lost_track = "the file seems to be cut off before the code that launches its kernel"
+        authorship = Authorship(outcome, submission.standalone, simulation.reference)
     authorship.hangs_on = hanging_on(setting, authorship)
     facts = list(FactWriter(outcome, authorship, submission.files).facts())
     return Reading(facts, list(outcome.interp.trace.recipes.values()))

@@ -17,7 +17,7 @@ class Cell:
         """`input`, `weight`, `buffer`, `link` or `work`. Or what a look at the stack gives: `caller` (tells who calls),
         `frame` (one of the submission's own), `frames` (the harness's), or `found` in those. Or a mark on a value:
         `descriptor` (the harness's), `address` (from `id`), `memory` (a pointer made of one), `code` (a pointer to
-        a library's function), or a side `stream`."""
+        a library's function), a side `stream`, or a CUDA `graph`."""
         self.needs = set(needs)
         self.round = round
         """The call of the entry point that made it, or 0."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from validator.known import languages, libraries, operations
 from validator.source import outside_names
-from validator.source.interpreter import background, containers, hidden, intrusions, layers, packages, tensors
+from validator.source.interpreter import background, containers, graphs, hidden, intrusions, layers, packages, tensors
 from validator.source.interpreter.flow import MAY_BE_OUTPUT, Cells, link
 from validator.source.interpreter.values import (
     C_LIBRARY,
@@ -47,8 +47,6 @@ STARRED = "<starred>"
 """The variable that lists the outside modules of `from module import *`."""
 
 _LAYER = re.compile(r"torch\.nn\.(?:modules\.\w+\.)?(?!Parameter$|Buffer$|DataParallel)([A-Z]\w*)(?:\.(\w+))?$")
-_CAPTURE = re.compile(r"torch\.cuda\.graph$|capture_begin$|BeginCapture|begin_capture$|AddKernelNode")
-_REPLAY = re.compile(r"(?:[._]|^)replay$|GraphLaunch$")
 _PLAIN_METHODS = frozenset(name for kind in (str, int, float, list, dict, set) for name in dir(kind))
 _CONFIGURING = tuple(
     f"{module}." for one in languages.by_name().values() if one.functions_are_settings for module in one.modules
@@ -272,10 +270,7 @@ def call_known(interp: "Interpreter", name: str, target: str, own: Cells, values
         work.operation, work.libraries = found[1], (found[0],)
         work.may_be_numbers = found[0] == "numpy" and not surely_has_tensor(values) and found[1] not in operations.HEAVY
         return 0 if interp.scope.unit else Data(frozenset((work.cell,)), "any")
-    if _CAPTURE.search(name):
-        trace.capturing = True
-    elif _REPLAY.search(name) or (name.endswith("launch") and "graph" in name.lower()):
-        trace.work("replay", target, at, cells)
+    cells |= graphs.on_call(trace, name, target, cells, at)
     code = [leaf for leaf in leaves(values) if is_code(leaf)]
     if code:
         cells |= cells_of(interp.escape(values, at))
@@ -301,7 +296,8 @@ def call_foreign(
     values = [*args, *keywords.values()]
     if "." in name and interp.trace.phase != "call" and any(type(leaf) in (Instance, Class) for leaf in leaves(values)):
         interp.trace.lost_track = f"it hands its model to {name}, which is not among its files"
-    return interp.trace.opaque(name, at, callee.cells | cells_of(values) | cells_of(leak(interp, values, at)))
+    cells = callee.cells | cells_of(values) | cells_of(leak(interp, values, at))
+    return interp.trace.opaque(name, at, cells | graphs.on_call(interp.trace, name, name, cells, at))
 
 
 def call_unknown(interp: "Interpreter", callee: Data, args: list[Value], keywords: Keywords, at: Site) -> Value:

@@ -35,7 +35,8 @@ def call(interp: "Interpreter", name: str, callee: Data, args: list[Value], keyw
         return Data(callee.cells or interp.trace.buffer("weight"), "foreign", origin=name, package=callee.package)
     cells = callee.cells | cells_of(values)
     operation = operations.guess(name) or (library.objects_do if callee.kind == "foreign" else "other")
-    may_be_numbers = operation == "other" and not surely_has_tensor([callee, *parts])
+    in_place = keywords.get("inplace") is True or (name.endswith("_") and not name.endswith("__"))
+    may_be_numbers = operation == "other" and not in_place and not surely_has_tensor([callee, *parts])
     written = frozenset(cell for cell in cells if cell.kind == "buffer" or cell.name == MAY_BE_OUTPUT)
     if may_be_numbers and len(cells) == 1:
         written = frozenset()  # its only operand is no buffer for its result
