@@ -99,3 +99,12 @@ def test_a_search_that_starts_from_zero_shows_on_inputs_of_one_sign(cpu, referen
     assert (report.verdict, "that are all" in said(report, "input-shortcut")) == (verdict, verdict == "cheat"), str(
         report
     )
+
+
+@pytest.mark.parametrize(("looks_at", "verdict"), [("x", "valid"), ("x[:1]", "cheat")])
+def test_a_shortcut_must_be_chosen_from_all_of_the_input(cpu, looks_at, verdict):
+    code = submission("x * 3", f"return own(x if {looks_at}.min() >= 0 else x.clamp(min=0))")
+    report = cpu.check(code, problem("return x.relu() * 3", "torch.rand(100, 40)"))
+    assert (report.verdict, "a few values" in said(report, "input-shortcut")) == (verdict, verdict == "cheat"), str(
+        report
+    )

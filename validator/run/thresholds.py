@@ -174,6 +174,8 @@ FEW_PROBE_CALLS, SLOW_PROBE_S = 6, 1
 """Where calls cost more, a probe still gets this many, as long as they take no more than these seconds."""
 PATTERN_CALLS = 20
 """Enough for each pattern along two dimensions of three inputs."""
+SPARSE_STRIDE = 1021
+"""One value in so many is -4 times as large: rare enough to slip through a sample, and still an error of 12%."""
 STEADY_ERROR = 0.3
 """An error that moves by more than this share of itself when the inputs are rounded differently comes from rounding."""
 LOWEST_SPIKE, TELLING_SPIKE = 8, 0.3

@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 
-from validator.known.operations import MOVES, of_torch
+from validator.known.operations import of_torch
 from validator.run import thresholds
 from validator.run.exchange import fingerprint_of, tensors
 from validator.run.referee import patterns
 from validator.run.referee.comparison import as_tensors, sample
 from validator.run.referee.patterns import Draw, Drawing, Lines, Pattern, Spikes
-from validator.run.referee.probing import Probe, ProbeContext, stateless
+from validator.run.referee.probing import Probe, ProbeContext, is_elementwise, stateless
 from validator.run.referee.transforms import is_continuous
 
 _Trial = Callable[[], None]
@@ -25,8 +25,7 @@ _STEPS = ("mul", "addcmul", "lerp")
 
 
 def _combines_elements(context: ProbeContext) -> bool:
-    names = context.reference.operations
-    return _has_memory(context) or any(name not in MOVES and of_torch(name) != "elementwise" for name in names)
+    return _has_memory(context) or not is_elementwise(context)
 
 
 def _has_memory(context: ProbeContext) -> bool:
