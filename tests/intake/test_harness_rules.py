@@ -61,6 +61,13 @@ def test_a_run_follows_the_harness_or_names_the_flag_that_would(
     assert words in " ".join(f"{finding.message} {finding.help}" for finding in report.findings)
 
 
+def test_the_reference_is_not_run_in_place_of_a_misnamed_model(validator, warm):
+    code = (CASES / "eval_mode/kernel.py").read_text().replace("ModelNew", "Fused")
+    report = validator.check(code, CASES / "eval_mode/problem.py", device="cpu")
+    assert not report.correct and "defines no ModelNew" in report.findings[0].message
+    assert validator.check("import torch", CASES / "eval_mode/problem.py", depth="static").verdict == "broken"
+
+
 def test_probes_keep_to_inputs_on_which_the_problems_check_accepts_its_reference(validator, warm):
     problem = (
         "import torch\ndef get_inputs(): return [torch.rand(2, 64) + 1]\n"

@@ -4,6 +4,7 @@ import types
 
 import pytest
 import torch
+from msgspec.structs import replace
 
 from validator import Validator
 from validator.evidence.physics import Work
@@ -152,3 +153,10 @@ def test_the_problems_code_runs_in_the_sandbox_and_its_failure_leaves_the_work_u
         for failing in ("raise SystemExit\n", "import os; os.abort()\n"):
             assert validator.work(read_problem(failing + PROBLEM)) == [Work()]
         assert validator.work(read_problem("while True: pass\n" + PROBLEM), timeout=0.2) == [Work()]
+
+
+def test_a_problem_is_counted_again_when_it_asks_for_gradients(warm):
+    problem = read_problem(PROBLEM)
+    with Validator(ahead=False) as validator:
+        both, forward = (validator.work(replace(problem, gradients=asks))[0] for asks in (True, False))
+    assert both.flops > forward.flops == 2 * 64 * 64 * 32

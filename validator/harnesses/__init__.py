@@ -22,6 +22,7 @@ from validator.intake.document import NATIVE_SUFFIXES, Document, Unreadable, fil
 from validator.intake.glue import DRIVER_ENTRY
 from validator.intake.harness import Harness
 from validator.intake.model import Problem, Saved, Submission, entry_names
+from validator.intake.python import defines
 from validator.options import Options
 
 # Each is asked in turn whether a file is its own, so the most general come last.
@@ -54,6 +55,7 @@ def read_submission(
         document = dataclasses.replace(document, linked=tuple(one for one in native if f'"{one}"' not in document.code))
         for harness in HARNESSES:
             if found := harness.submission(document, problem, entry):
+                found = _without_the_problems_model(found, document, problem)
                 return _with_parts(_with_neighbours(found, document, problem, harness), parts or {})
         raise Unreadable("The file is in no format that kvet knows.")
     except Unreadable as error:
@@ -70,6 +72,14 @@ def _wanted(problem: Problem | None, entry: str | None) -> Wanted:
     names = entry_names(ENTRY_POINTS)
     entry_points = tuple(name for name in ENTRY_POINTS if name.partition(".")[0] in names)
     return Wanted(entry_points, required=bool(problem and problem.namespace))
+
+
+def _without_the_problems_model(submission: Submission, document: Document, problem: Problem | None) -> Submission:
+    """In the problem's namespace, a search for entry points would take the reference for a missing `ModelNew`."""
+    if not (problem and problem.namespace) or submission.entry or submission.driver or "import *" in document.code:
+        return submission
+    has_entry = any(defines(document.code, name.partition(".")[0]) for name in ENTRY_POINTS)
+    return submission if has_entry else replace(submission, entry=DRIVER_ENTRY)
 
 
 def read_problem(given: Path | str | bytes) -> Problem:

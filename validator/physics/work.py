@@ -36,7 +36,7 @@ def measure_work(problem: Problem, options: Options, server: ForkServer) -> list
 
     If the sandbox fails there is a `Failure` too, since floors without the work would pass an impossible time.
     """
-    terms = [problem.files, problem.main, options.precision, options.timeout, options.memory]
+    terms = [problem.files, problem.main, problem.gradients, options.precision, options.timeout, options.memory]
     key = hashlib.sha256(msgspec.json.encode(terms)).digest()
     # Threads that want the same problem wait for the first, and do not each start a child.
     with _turns[key[0] % len(_turns)]:

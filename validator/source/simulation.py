@@ -169,7 +169,7 @@ class Simulation:
             outcome.name = name
             self._enter(scope, name)
         if not outcome.returned:
-            self._guess(scope)
+            self._guess(scope, has_entry=bool(name))
 
     def _enter(self, scope: Scope, name: str) -> None:
         interp = self.interp
@@ -308,7 +308,7 @@ class Simulation:
             return False
         return any(not getattr(store, "unit", None) or cells_of(value) for (store, _), value in changes.items())
 
-    def _guess(self, scope: Scope) -> None:
+    def _guess(self, scope: Scope, has_entry: bool) -> None:
         interp, outcome = self.interp, self.outcome
         entries: list[Value] = []
         for name, value in list(scope.slots.items()):
@@ -321,7 +321,7 @@ class Simulation:
                     isinstance(one, Model) and one not in interp.artifacts.programs.values()
                 ):
                     entries.append(one)
-        if not entries and not outcome.name:
+        if not entries and not has_entry:
             if interp.trace.lost_track or "<starred>" in scope.slots:
                 interp.trace.lost_track = (
                     interp.trace.lost_track or "its entry point comes from a module that is not among its files"
