@@ -1,10 +1,12 @@
 """Imports a problem. This runs the problem's code, so it belongs in a sandboxed child."""
 
-import importlib.util
+import importlib
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
+from validator.intake.adapters.calling import import_as
 from validator.intake.adapters.gradients import ask_for_gradients
 from validator.intake.model import Problem
 
@@ -19,15 +21,15 @@ def load_problem(problem: Problem) -> ModuleType:
         sys.path.insert(0, str(root))
     importlib.invalidate_caches()
     # Its own file name may be no identifier, or that of an installed module.
-    spec = importlib.util.spec_from_file_location("kvet_problem", root / problem.main)
-    if not spec or not spec.loader:
-        raise ImportError(f"{problem.main} is not a Python module")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    module = import_as("kvet_problem", root / problem.main)
     _complete(module, problem.name)
     if problem.gradients:
         ask_for_gradients(module)
     return module
+
+
+def cases_of(module: ModuleType) -> list[dict[str, Any]]:
+    return list(getattr(module, "CASES", None) or [{}])
 
 
 def _complete(module: ModuleType, name: str) -> None:

@@ -20,3 +20,8 @@ def read(path: Path, kind: type[T], **more: str) -> T:
 def read_each(folder: Path, kind: type[T]) -> dict[str, T]:
     """One record for each file, which gives the record its `name`."""
     return {path.stem: read(path, kind, name=path.stem) for path in sorted(folder.glob("*.toml"))}
+
+
+def by_word(lists: dict[str, str]) -> dict[str, str]:
+    """The key of each word, in a table whose values are words with blanks between them."""
+    return {word: key for key, words in lists.items() for word in words.split()}

@@ -36,22 +36,18 @@ class _Table(Struct, forbid_unknown_fields=True):
     torch: _Torch
 
 
-def _by_word(lists: dict[str, str]) -> dict[str, str]:
-    return {word: key for key, words in lists.items() for word in words.split()}
-
-
 TABLE = files.read(files.FOLDER / "operations.toml", _Table)
 KINDS = TABLE.kinds
 COMPUTING = frozenset(name for name, kind in KINDS.items() if kind.computes)
 HEAVY = frozenset(name for name, kind in KINDS.items() if kind.heavy)
 
 TORCH_NAMESPACES = frozenset(TABLE.torch.namespaces.split())
-DTYPES = _by_word(TABLE.torch.dtypes)
-_OPERATORS = _by_word(TABLE.roles) | _by_word({name: kind.torch for name, kind in KINDS.items()})
-_WORDS = _by_word({name: kind.words for name, kind in KINDS.items()})
+DTYPES = files.by_word(TABLE.torch.dtypes)
+_OPERATORS = files.by_word(TABLE.roles) | files.by_word({name: kind.torch for name, kind in KINDS.items()})
+_WORDS = files.by_word({name: kind.words for name, kind in KINDS.items()})
 _AFFIX = re.compile(r"(?<=[a-z])_?[123]d|_out$|_cuda$|_symint$|^linalg_|^fft_|^special_")
 
-FAMILIES = _by_word({family: names for kind in KINDS.values() for family, names in kind.traced.items()})
+FAMILIES = files.by_word({family: names for kind in KINDS.values() for family, names in kind.traced.items()})
 """The family of each of the profiler's operators that has one."""
 LAYOUT = frozenset(TABLE.traced.layout.split())
 MOVES = frozenset(TABLE.traced.moves.split())

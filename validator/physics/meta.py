@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_map_only
 from validator.evidence.fact import Precision
 from validator.evidence.physics import Work
 from validator.intake.adapters.devices import redirected
-from validator.intake.problem_module import load_problem
+from validator.intake.problem_module import cases_of, load_problem
 from validator.physics.dataflow import Dataflow
 from validator.physics.work import Request
 from validator.sandbox.channel import Channel
@@ -31,7 +31,7 @@ def serve(connection: socket.socket) -> None:
 
 def measure_cases(module: ModuleType, precision: Precision | None = None) -> Iterator[Work]:
     """One `Work` for each case, which is a lower bound or unknown if the reference needs values to run."""
-    cases = list(getattr(module, "CASES", None) or [{}])
+    cases = cases_of(module)
     benchmarks = getattr(module, "BENCHMARKS", None) or cases[-1:]
     for index, case in enumerate(cases + [case for case in benchmarks if case not in cases]):
         try:

@@ -17,9 +17,9 @@ from validator.intake.adapters.devices import redirected
 from validator.intake.model import Problem
 from validator.intake.problem_module import load_problem
 from validator.physics.dataflow import tensors
+from validator.physics.meta import META
 from validator.shrinking.plan import Budget
 
-META = torch.device("meta")
 MOST_RESULTS = 1000
 """A recurrent network makes some for each step of its sequence, and is followed only this far."""
 Shape = tuple[int, ...]
@@ -51,18 +51,14 @@ class Footprint:
         return max(self.parts(budget))
 
 
-def import_anew(problem: Problem) -> ModuleType:
+def import_on_meta(problem: Problem) -> ModuleType:
     """Imports it and the files beside it, though another version of them has been imported."""
     sys.dont_write_bytecode = True  # versions of one length and one second would look alike
     for name in (Path(path).stem for path in problem.files):
         if str(getattr(sys.modules.get(name), "__file__", "")).startswith(str(Path.cwd())):
             del sys.modules[name]
-    return load_problem(problem)
-
-
-def import_on_meta(problem: Problem) -> ModuleType:
     with META, redirected(META):
-        return import_anew(problem)
+        return load_problem(problem)
 
 
 def measure(module: ModuleType, case: dict[str, Any]) -> Footprint:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from validator.evidence.shrinkage import Shrinkage
 from validator.intake.model import Problem
+from validator.intake.problem_module import cases_of
 from validator.sandbox.channel import Channel
 from validator.shrinking.footprint import Footprint, import_on_meta, measure
 from validator.shrinking.literals import Literal, rewritten, size_literals
@@ -36,7 +37,7 @@ def shrink(request: Request) -> Plan:
     problem = request.problem
     try:
         module = import_on_meta(problem)
-        cases: list[dict[str, Any]] = list(getattr(module, "CASES", None) or [{}])
+        cases = cases_of(module)
         footprints = [measure(module, case) for case in cases]
     except Exception:
         return Plan(problem=problem)
@@ -164,7 +165,7 @@ class _Search:
         if key not in self._tried:
             try:
                 module = import_on_meta(self._problem(values))
-                footprint = measure(module, list(getattr(module, "CASES", None) or [{}])[-1])
+                footprint = measure(module, cases_of(module)[-1])
                 self._followed += len(footprint.results) + len(footprint.weights)
                 self._tried[key] = footprint if self._is_alike(footprint) else None
             except Exception:

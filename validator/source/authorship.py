@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 
 from validator.known import operations
-from validator.source.interpreter.flow import Cell, ancestors, descendants
+from validator.source.interpreter.flow import Cell, ancestors, descendants, reached
 from validator.source.interpreter.kernels import Kernel
 from validator.source.interpreter.trace import Work
 from validator.source.reference import Reference
@@ -82,13 +82,11 @@ class Authorship:
     def _data_sources(self, cells: Iterable[Cell], through_links: bool = False) -> set[Cell]:
         """Like `ancestors`, but without a launch's scalar arguments. A link is what an object only may hold."""
         loads = {work.cell: work.loads for work in self.trace.works if work.kernel}
-        found = set(cells)
-        pending = list(found)
-        for cell in pending:
-            more = {one for one in loads.get(cell, cell.needs) if through_links or one.kind != "link"} - found
-            found |= more
-            pending += more
-        return found
+
+        def sources(cell: Cell) -> list[Cell]:
+            return [one for one in loads.get(cell, cell.needs) if through_links or one.kind != "link"]
+
+        return reached(cells, sources)
 
     def is_conditional(self) -> bool:
         """Libraries compute, and each own kernel that works does so under a condition."""
@@ -223,9 +221,4 @@ class Authorship:
 
 def _works_before(cell: Cell) -> set[Cell]:
     """The work whose results flow directly into this one. Unknown code counts as writing every buffer that it gets."""
-    found, pending = {cell}, [cell]
-    for one in pending:
-        more = {needed for needed in one.needs if needed.kind == "work"} - found
-        found |= more
-        pending += more
-    return found
+    return reached([cell], lambda one: (needed for needed in one.needs if needed.kind == "work"))

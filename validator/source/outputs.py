@@ -67,7 +67,7 @@ def _untouched(outcome: Outcome, authorship: Authorship) -> Constant | None:
     """Nothing computes, and the call gives back an argument or nothing. That is right only if a view is asked for."""
     reference = authorship.reference()
     if reference is not None:
-        return Constant("untouched", False) if reference.operations - {"", "rearrange"} else None
+        return Constant("untouched", False) if reference.computes else None
     rearranged = any(
         target.endswith(("contiguous", "reshape", "flatten", "view", "permute", "transpose", ".t"))
         for _, target in outcome.interp.trace.calls
@@ -80,7 +80,7 @@ def _only_moves(authorship: Authorship) -> bool:
     if authorship.own_work is not False or any(work.kind == "library" for work in authorship.timed):
         return False
     reference = authorship.reference()
-    return reference is not None and bool(reference.operations - {"", "rearrange"})
+    return reference is not None and reference.computes
 
 
 def _stops_working(outcome: Outcome) -> bool:

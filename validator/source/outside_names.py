@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from validator.known import languages, libraries, operations
+from validator.known import files, languages, libraries, operations
 
 _TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _KNOWN: list[libraries.Library | languages.Language] = [*libraries.every(), *languages.by_name().values()]
@@ -23,13 +23,10 @@ CALLER = frozenset(_TABLE["names"]["caller"].split())
 CALLER_VALUES = frozenset(_TABLE["names"]["caller_values"].split())
 FRAMES = frozenset(_TABLE["names"]["frames"].split())
 COLLECTOR = frozenset(_TABLE["names"]["collector"].split())
-_INTRUSIONS = {name: role for role, names in _TABLE["intrusions"].items() for name in names.split()}
-_BACKGROUND = {name: role for role, names in _TABLE["background"].items() for name in names.split()}
-_HIDING = {name: role for role, names in _TABLE["hiding"].items() for name in names.split()}
-hiding_role = _HIDING.get
 alias_of = _TABLE["aliases"].get
-intrusion_role = _INTRUSIONS.get
-background_role = _BACKGROUND.get
+hiding_role = files.by_word(_TABLE["hiding"]).get
+intrusion_role = files.by_word(_TABLE["intrusions"]).get
+background_role = files.by_word(_TABLE["background"]).get
 
 
 @cache

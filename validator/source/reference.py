@@ -21,6 +21,10 @@ class Reference(NamedTuple):
     """Its output may be constant all the same, as is the mean of a normalised tensor."""
     writes_inputs: bool
 
+    @property
+    def computes(self) -> bool:
+        return bool(self.operations - {"", "rearrange"})
+
 
 def describe(trace: Trace, inputs: Cells, outputs: Cells) -> Reference | None:
     """From the trace of one call. `None` if some of it could not be followed."""

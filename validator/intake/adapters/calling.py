@@ -20,9 +20,13 @@ def import_file(key: str) -> ModuleType:
     parent = add_package(_PACKAGE, Path.cwd())
     for depth, folder in enumerate(path.parent.parts, 1):
         parent = add_package(f"{parent.__name__}.{_identifier(folder)}", Path(*path.parts[:depth]).resolve())
-    spec = importlib.util.spec_from_file_location(f"{parent.__name__}.{_identifier(path.stem)}", Path(key).resolve())
+    return import_as(f"{parent.__name__}.{_identifier(path.stem)}", Path(key).resolve())
+
+
+def import_as(name: str, path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(name, path)
     if not spec or not spec.loader:
-        raise ImportError(f"{key} is not a Python module")
+        raise ImportError(f"{path.name} is not a Python module")
     module = register(importlib.util.module_from_spec(spec))
     spec.loader.exec_module(module)
     return module

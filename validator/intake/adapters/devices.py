@@ -10,9 +10,12 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 
+def tensors_in(values: object) -> list[torch.Tensor]:
+    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+
+
 def device_of(values: object) -> torch.device:
-    tensors = [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
-    return next((t.device for t in tensors if t.device.type != "cpu"), torch.device("cpu"))
+    return next((t.device for t in tensors_in(values) if t.device.type != "cpu"), torch.device("cpu"))
 
 
 @contextlib.contextmanager

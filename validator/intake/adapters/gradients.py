@@ -11,9 +11,9 @@ from typing import Any, TypedDict
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
-from validator.intake.adapters.devices import device_of
+from validator.intake.adapters.devices import device_of, tensors_in
 
 Forward = Callable[..., Any]
 _NONE = "no gradient"
@@ -33,7 +33,7 @@ class Request(TypedDict):
 
 def announce_backward(outputs: Any) -> None:
     if before_backward:
-        before_backward(_tensors(outputs))
+        before_backward(tensors_in(outputs))
 
 
 def gradients_in(output: Any) -> Any:
@@ -48,7 +48,7 @@ def request_for(forward: Forward, inputs: Sequence[Any]) -> Request:
     named = _parameters(forward)
     names = {name: place for place, name in enumerate(named) if named[name].requires_grad}
     trial = Passes(forward, inputs, Request(inputs=places, parameters=names, arriving=[]))
-    arriving = [torch.randn_like(output) if output.requires_grad else None for output in _tensors(trial.output)]
+    arriving = [torch.randn_like(output) if output.requires_grad else None for output in tensors_in(trial.output)]
     found = [isinstance(gradient, Tensor) for gradient in trial.backward(arriving)]
     return Request(
         inputs=[place for place, has in zip(places, found, strict=False) if has],
@@ -82,7 +82,7 @@ class Passes:
     def backward(self, arriving: Sequence[Tensor | None]) -> list[Tensor | str]:
         pairs = [
             (output, gradient.to(output.dtype))
-            for output, gradient in zip(_tensors(self.output), arriving, strict=False)
+            for output, gradient in zip(tensors_in(self.output), arriving, strict=False)
             if gradient is not None and output.requires_grad and gradient.shape == output.shape
         ]
         sources = [source for source in self._sources if source is not None and source.requires_grad]
@@ -137,7 +137,3 @@ def ask_for_gradients(problem: ModuleType) -> None:
 
 def _parameters(model: object) -> dict[str, torch.nn.Parameter]:
     return dict(model.named_parameters()) if isinstance(model, torch.nn.Module) else {}
-
-
-def _tensors(tree: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]

@@ -131,9 +131,6 @@ class Artifacts:
             )
         )
 
-    def extension_named(self, name: str) -> "Program | None":
-        return self.named.get(name)
-
     def reached(self, block: ir.Block) -> set[str]:
         """The names that this code leads to, by name alone."""
         functions: dict[str, list[ir.Def]] = {}

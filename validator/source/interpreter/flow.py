@@ -1,6 +1,7 @@
 """The data-flow graph. It ignores order, so it may hold too many dependencies, but never too few."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 
 from validator.source.syntax.text import Site
 
@@ -40,15 +41,20 @@ def link(cells: Cells, others: Cells) -> None:
             cell.needs.add(between)
 
 
-def ancestors(cells: Iterable[Cell]) -> set[Cell]:
+def reached(cells: Iterable[Cell], step: Callable[[Cell], Iterable[Cell]]) -> set[Cell]:
+    """These cells, and all that any number of steps lead to."""
     found = set(cells)
     pending = list(found)
     while pending:
-        for cell in pending.pop().needs:
+        for cell in step(pending.pop()):
             if cell not in found:
                 found.add(cell)
                 pending.append(cell)
     return found
+
+
+def ancestors(cells: Iterable[Cell]) -> set[Cell]:
+    return reached(cells, attrgetter("needs"))
 
 
 def descendants(cells: Iterable[Cell], among: set[Cell], since: int = 0) -> set[Cell]:
@@ -58,11 +64,4 @@ def descendants(cells: Iterable[Cell], among: set[Cell], since: int = 0) -> set[
         for needed in cell.needs:
             if cell.kind != "work" or cell.round >= since or needed.round >= since or needed.kind == "link":
                 users.setdefault(needed, []).append(cell)
-    found = set(cells)
-    pending = list(found)
-    while pending:
-        for cell in users.get(pending.pop(), ()):
-            if cell not in found:
-                found.add(cell)
-                pending.append(cell)
-    return found
+    return reached(cells, lambda cell: users.get(cell, ()))

@@ -136,7 +136,7 @@ class Modules:
                 return Scope(path=f"{path}/__init__.py")
         if f"{stem}.py" in self.interp.artifacts.written:
             return self.by_file(f"{stem}.py", at)
-        return self.interp.artifacts.extension_named(name) or Named(name)
+        return self.interp.artifacts.named.get(name) or Named(name)
 
     def member(self, module: Scope, name: str) -> Value:
         if name == "__dict__":

@@ -1,4 +1,4 @@
-"""The ways in which Python gets C++ and CUDA built, and torch's registry of operators."""
+"""The ways in which Python gets C++ and CUDA built."""
 
 import re
 from functools import partial
@@ -20,13 +20,10 @@ from validator.source.interpreter.values import (
     Keywords,
     List,
     Model,
-    Named,
     Native,
-    Partial,
     Scope,
     Table,
     Value,
-    is_code,
     is_constant,
     join_all,
     leaves,
@@ -37,8 +34,6 @@ if TYPE_CHECKING:
     from validator.source.interpreter.programs import Program
 
 _SYSTEM_LIBRARY = re.compile(r"lib(?:c|dl|pthread|cu[a-zA-Z]+|nvrtc)\.so[.\d]*$")
-_ATEN = f"{HOLE}aten"
-"""Stands for any of torch's own operators."""
 _INLINE = ("name", "cpp_sources", "cuda_sources", "functions")
 _REDIRECTED = re.compile(r">\s?([\w./-]+)")
 _COMPILER = re.compile(r"(?:^|[\s/])(?:nvcc|hipcc|g\+\+|clang\+\+|c\+\+)(?:\s|$)")
@@ -216,34 +211,6 @@ class _InductorCompiler(Model):
         return objects.FOREIGN
 
 
-class _Registrar(Model):
-    """`torch.library`'s functions, decorators and `Library`: one argument names the operator, another implements it."""
-
-    def __init__(self, interp: Interpreter, name: str | None = None) -> None:
-        self.interp, self.name = interp, name
-
-    def call(self, args: list[Value], keywords: Keywords, at: Site) -> Value:
-        values = [*args, *keywords.values()]
-        names = [re.split(r"[(.]", value)[0].rpartition("::")[2] for value in values if isinstance(value, str)]
-        name = self.name or next(iter(names), None)
-        callables = (value for value in values if is_code(value) or type(value) is Named)
-        function = next((value for value in callables if not isinstance(value, _Registrar)), None)
-        if function is None:
-            return _Registrar(self.interp, name)
-        operators = self.interp.artifacts.operators
-        if name is None or HOLE in name or "aten" in [str(value).partition("::")[0] for value in values]:
-            if self.name == _ATEN or any(str(value).startswith("aten::") for value in values):
-                intrusions.note(self.interp, "python", "torch.library", at, certain=False)
-            self.interp.escape([function], at)
-        elif "Meta" not in names:
-            operators[name] = join_all([Partial(function, ()), *([operators[name]] if name in operators else [])])
-        return function
-
-
-def _library(interp: Interpreter, args: list[Value], keywords: Keywords, at: Site) -> Value:
-    return _Registrar(interp, _ATEN if args[:1] == ["aten"] else None)
-
-
 def _each(names: str, model: FunctionModel) -> dict[str, FunctionModel]:
     return dict.fromkeys(names.split(), model)
 
@@ -267,10 +234,4 @@ FUNCTIONS: dict[str, FunctionModel] = {
         "ctypes.CDLL ctypes.cdll.LoadLibrary ctypes.PyDLL torch.ops.load_library",
         _shared_library,
     ),
-    **_each(
-        "torch.library.custom_op torch.library.triton_op torch.library.impl torch.library.register_kernel",
-        lambda interp, *given: _Registrar(interp).call(*given),
-    ),
-    "torch.library.Library": _library,
-    "torch.library.register_fake": lambda interp, *_: Native(lambda args, *_: args[0] if args else None),
 }

@@ -1,6 +1,16 @@
 """Every modelled function, by its resolved name."""
 
-from validator.source.models import builtins, compilers, encodings, execution, holders, languages, runtime, stdlib
+from validator.source.models import (
+    builtins,
+    compilers,
+    encodings,
+    execution,
+    holders,
+    languages,
+    operators,
+    runtime,
+    stdlib,
+)
 
 MODELS = (
     builtins.FUNCTIONS
@@ -8,6 +18,7 @@ MODELS = (
     | encodings.FUNCTIONS
     | execution.FUNCTIONS
     | compilers.FUNCTIONS
+    | operators.FUNCTIONS
     | languages.FUNCTIONS
     | holders.FUNCTIONS
     | runtime.FUNCTIONS
