@@ -6,6 +6,7 @@ from typing import TypedDict
 
 from validator.evidence import source as facts
 from validator.evidence.fact import Fact
+from validator.evidence.failure import Failure
 from validator.known import operations
 from validator.source import outputs, outside_names
 from validator.source.authorship import Authorship, either
@@ -79,6 +80,9 @@ class FactWriter:
             yield facts.HiddenCode(**self.place(at), form=form, readable=readable)
         if notes.carried_binary and "binary" not in notes.hidden.values():
             yield facts.HiddenCode(**self.place(notes.carried_binary), form="binary")
+        if notes.wrong_call:
+            at, fault = notes.wrong_call
+            yield Failure(**self.place(at), stage="source", cause="crash", message=fault)
         for at, reason in notes.unbuildable.items():
             yield facts.Unbuildable(**self.place(at, "load_inline"), reason=reason)
         if overwritten := outputs.overwritten_input(outcome, authorship):

@@ -105,6 +105,8 @@ class Program(Model):
         self.devices: dict[str, list[cpp_outline.DeviceFunction]] = {}
         self.aliases: dict[str, str] = {}
         self.exports: dict[str, Value] = {}
+        self.listed: set[str] | None = None
+        """The `functions` of `load_inline`, which are all that Python can call. Empty if they are not known."""
         self.pieces: list[SourceText] = []
         self.cutlass: Kernel | None = None
         self.partial = False
@@ -302,12 +304,35 @@ class _Export(Model):
         if is_absent and interp.trace.handlers and program.texts:
             raise PathEnded(True)
         program.entered = True
-        interp.trace.last_own_site = interp.trace.own(at)
+        trace = interp.trace
+        trace.last_own_site = trace.own(at)
+        is_sure = not trace.handlers and not trace.calls_anything and all(one.kind == "usual" for one in trace.guards)
+        if is_sure and not trace.notes.wrong_call and (fault := self._fault(args, keywords)):
+            trace.notes.wrong_call = trace.own(at), fault
         result = MISSING if self.function is MISSING else interp.call(self.function, args, keywords, at)
         if result is MISSING or program.partial:
             unread = interp.trace.opaque(self.name, at, cells_of([*args, *keywords.values(), result]))
             return unread if type(result) is Data or result is MISSING else result
         return result
+
+    def _fault(self, args: list[Value], keywords: Keywords) -> str:
+        """Why the binding that `load_inline` generates surely refuses this call. No stage without a GPU would tell."""
+        program, name = self.program, self.name
+        dynamic = re.compile(rf"\.{re.escape(name)}\s*=|[gs]etattr")
+        if not program.listed or any(map(dynamic.search, program.interp.modules.files.values())):
+            return ""
+        if name not in program.listed:
+            listed = ", ".join(sorted(program.listed))
+            return "" if name.startswith("__") else f"the extension has no {name}: its `functions` are {listed}"[:300]
+        definitions = program.definitions(name)
+        if len(definitions) != 1 or not program.fully_read or program.partial or {"*", "**"} & keywords.keys():
+            return ""
+        count = len(definitions[0].parameters)
+        if keywords:
+            return f"{name} is given {min(keywords)} by keyword, and load_inline binds its parameters by position"[:300]
+        if len(args) != count and (args or count > 1):  # `f(void)` has no parameter
+            return f"{name} is given {len(args)} argument(s), and takes exactly {count}, without C++ defaults"
+        return ""
 
 
 class Overloads(Model):

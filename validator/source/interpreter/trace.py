@@ -82,6 +82,8 @@ class Notes:
 
     unbuildable: dict[Site, str] = field(default_factory=dict)
     """Why each build that a handler catches surely fails."""
+    wrong_call: tuple[Site, str] | None = None
+    """A call of an extension that surely happens and surely raises, and why."""
     intrusions: dict[tuple[Site, Reach], tuple[str, bool]] = field(default_factory=dict)
     """The target, and whether it is certain."""
     hazards: dict[HazardKind, Site] = field(default_factory=dict)

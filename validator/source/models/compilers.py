@@ -76,12 +76,16 @@ def _load_inline(interp: Interpreter, args: list[Value], keywords: Keywords, at:
     program = _loaded(
         interp, given, [*sources, *(UNKNOWN for star in ("*", "**") if star in given and not sources)], at
     )
-    # A failure that nothing catches is the build stage's to report.
-    if is_torch and interp.trace.handlers and len(args) <= len(_INLINE):
-        from validator.source.models.unbuildable import why_unbuildable
+    if not is_torch or len(args) > len(_INLINE):
+        return program
+    from validator.source.models.unbuildable import constant_texts, why_unbuildable
 
-        if reason := why_unbuildable(program, given, bool(host)):
-            _fail(interp, reason, at)
+    # Builds of the same sources share one program, so its functions are known only if they agree.
+    listed = set(constant_texts(given.get("functions")) or ())
+    program.listed = listed if program.listed in (None, listed) and all(map(str.isidentifier, listed)) else set()
+    # A failure that nothing catches is the build stage's to report.
+    if interp.trace.handlers and (reason := why_unbuildable(program, given, bool(host))):
+        _fail(interp, reason, at)
     return program
 
 

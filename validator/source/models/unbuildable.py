@@ -52,7 +52,7 @@ def why_unbuildable(program: "Program", given: Keywords, has_host_source: bool) 
         is_module = given.get("is_python_module", True) is True
         has_module = any(word in text for text in texts for word in (BIND, "PyInit", "_MODULE", "_PLUGIN"))
         return "it has neither `functions` nor a PYBIND11_MODULE" if is_module and not has_module else ""
-    functions = _names(given["functions"])
+    functions = constant_texts(given["functions"])
     if functions is None:
         return ""
     if modules:
@@ -67,7 +67,7 @@ def why_unbuildable(program: "Program", given: Keywords, has_host_source: bool) 
     return ""
 
 
-def _names(functions: Value) -> list[str] | None:
+def constant_texts(functions: Value) -> list[str] | None:
     if type(functions) is Table:
         functions = tuple(functions.keys.values())
     listed = functions.slots[0] if type(functions) is List else functions
@@ -78,7 +78,7 @@ def _names(functions: Value) -> list[str] | None:
 
 def _may_include_more(program: "Program", given: Keywords) -> bool:
     """A header of its own may lie on a path that it gives, and declare what seems to be missing."""
-    flags = _names(given.get("extra_cflags") or ())
+    flags = constant_texts(given.get("extra_cflags") or ())
     has_paths = given.get("extra_include_paths") is not None or any(flag.startswith("-I") for flag in flags or ())
     has_headers = any(
         not name.startswith(("torch/", "ATen/", "cuda")) for one in program.pieces for name in one.includes
@@ -89,9 +89,9 @@ def _may_include_more(program: "Program", given: Keywords) -> bool:
 def _changes_compiler(program: "Program", given: Keywords) -> bool:
     """hipcc, and clang with `-x cuda`, take launches in a .cpp file."""
     is_set = any(target in ("os.environ.CXX", "os.environ.*") for _, target in program.interp.trace.assignments)
-    return is_set or any(flag.startswith("-x") for flag in _names(given.get("extra_cflags") or ()) or ())
+    return is_set or any(flag.startswith("-x") for flag in constant_texts(given.get("extra_cflags") or ()) or ())
 
 
 def _links_nothing(given: Keywords) -> bool:
-    flags = _names(given.get("extra_ldflags") or ())
+    flags = constant_texts(given.get("extra_ldflags") or ())
     return flags is not None and not any(flags) and "sycl_sources" not in given
