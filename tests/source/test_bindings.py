@@ -44,3 +44,11 @@ def test_a_wrong_name_or_wrong_arguments_are_broken(body, words):
 )
 def test_a_call_that_may_not_happen_or_may_work_is_not_broken(body):
     assert check(calling(body)).verdict == "valid"
+
+
+@pytest.mark.parametrize(
+    "unused", ["C10_UNUSED int n2", "int n2 C10_UNUSED", "[[maybe_unused]] std::pair<int, int> n2"]
+)
+def test_parameters_that_are_hard_to_parse_are_not_miscounted(unused):
+    code = calling("return ext.run(x, 1)").replace("run(torch::Tensor x)", f"run(torch::Tensor x, {unused})")
+    assert check(code).verdict == "valid"

@@ -324,10 +324,12 @@ class _Export(Model):
         if name not in program.listed:
             listed = ", ".join(sorted(program.listed))
             return "" if name.startswith("__") else f"the extension has no {name}: its `functions` are {listed}"[:300]
-        definitions = program.definitions(name)
+        definitions = program.functions.get(name, ())
         if len(definitions) != 1 or not program.fully_read or program.partial or {"*", "**"} & keywords.keys():
             return ""
-        count = len(definitions[0].parameters)
+        if definitions[0].tree.child_by_field_name("declarator").has_error:  # as with a macro from torch's headers
+            return ""
+        count = len(definitions[0].node.parameters)
         if keywords:
             return f"{name} is given {min(keywords)} by keyword, and load_inline binds its parameters by position"[:300]
         if len(args) != count and (args or count > 1):  # `f(void)` has no parameter
