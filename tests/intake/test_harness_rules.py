@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from validator import Validator, audit
+from validator import Validator
 from validator.auditing.inputs import TaskReader
 from validator.auditing.settings import Settings
 from validator.build.compiler import Compiler
@@ -91,11 +91,6 @@ def test_a_flag_beats_a_policy_and_a_column_beats_both(write):
     assert complete(Options(mode="train"), "q.py") == Options(mode="train")
     record = Record(name="a", origin="a", format="table", code="def custom_kernel(x): pass", weights="seed")
     assert TaskReader(Settings.of(".", {"weights": "state-dict"})).task(record).options.weights == "seed"
-
-
-def test_a_table_with_unknown_weights_says_so(write):
-    [report] = audit(write({"t.csv": "code,weights\ndef custom_kernel(x): pass,loaded\n"}), jobs=1)
-    assert any("seed or state-dict" in finding.message for finding in report.findings)
 
 
 @pytest.mark.parametrize(

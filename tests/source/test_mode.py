@@ -47,12 +47,14 @@ def test_a_kernelbench_run_folder_says_train_and_the_flag_overrides_it(tmp_path)
     assert (check(path).verdict, check(path, mode="eval").verdict) == ("cheat", "valid")
 
 
-def test_each_row_of_a_table_has_its_own_mode(tmp_path):
+def test_each_row_of_a_table_has_its_own_mode_and_unknown_weights_are_named(tmp_path):
     modes = {"train": "cheat", " Eval": "valid", "": "suspicious", "leaderboard": "suspicious", "evil": "inconclusive"}
     table = tmp_path / "rows.jsonl"
-    table.write_text("".join(json.dumps({"id": f"<{mode}>", "code": FOR_EVAL, "mode": mode}) + "\n" for mode in modes))
-    found = {row.submission[1:-1]: row.verdict for row in validator.audit([table], jobs=1)}
-    assert found == modes
+    rows = [*({"id": f"<{mode}>", "mode": mode} for mode in modes), {"id": "<weights>", "weights": "loaded"}]
+    table.write_text("".join(json.dumps(row | {"code": FOR_EVAL}) + "\n" for row in rows))
+    found = {row.submission[1:-1]: row for row in validator.audit([table], jobs=1)}
+    assert any("seed or state-dict" in finding.message for finding in found.pop("weights").findings)
+    assert {mode: row.verdict for mode, row in found.items()} == modes
 
 
 def test_another_mode_is_wrong_usage():
