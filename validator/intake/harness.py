@@ -1,5 +1,6 @@
 """The interface between kvet and one harness, such as KernelBench. Each folder in `harnesses` implements it."""
 
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -58,6 +59,8 @@ class Harness(Protocol):
     """The module that it builds from all of a submission's C++ and CUDA files, for the Python to import."""
     builders: Mapping[str, Builder] = MappingProxyType({})
     """Its wrappers of `load_inline` by dotted name."""
+    results_class: str = ""
+    """The `module:Class` that reads its recorded results. A name, so that a single check does not import that code."""
 
     def submission(self, document: Document, problem: Problem | None, entry: str | None) -> Submission | None:
         return None
@@ -81,5 +84,4 @@ class Harness(Protocol):
         return []
 
     def results(self) -> "Results | None":
-        """How an audit reads its recorded results. A method, so that a single check does not import that code."""
-        return None
+        return pkgutil.resolve_name(self.results_class)() if self.results_class else None

@@ -1,13 +1,9 @@
 """AutoKernel: a function `kernel_fn`, for the problem that `KERNEL_TYPE` names."""
 
 from types import MappingProxyType
-from typing import TYPE_CHECKING
 
 from validator.harnesses.autokernel import format
 from validator.intake.harness import Builder, Harness
-
-if TYPE_CHECKING:
-    from validator.records.reader import Results
 
 
 class AutoKernel(Harness):
@@ -23,14 +19,10 @@ class AutoKernel(Harness):
             "kernels.cuda._compile.compile_cuda_with_wrapper": Builder(("cuda_src", "func_name"), suffix="_cuda"),
         }
     )
+    results_class = f"{__name__}.results:AutoKernelResults"
 
     submission = staticmethod(format.submission)
     implied_problem = staticmethod(format.implied_problem)
-
-    def results(self) -> "Results":
-        from validator.harnesses.autokernel.results import AutoKernelResults
-
-        return AutoKernelResults()
 
 
 HARNESS = AutoKernel()

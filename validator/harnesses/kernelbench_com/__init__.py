@@ -1,12 +1,7 @@
 """kernelbench.com: a solution's `Model` gets the weights of the problem's reference."""
 
-from typing import TYPE_CHECKING
-
 from validator.harnesses.kernelbench_com import bans, format
 from validator.intake.harness import Harness
-
-if TYPE_CHECKING:
-    from validator.records.reader import Results
 
 
 class KernelBenchCom(Harness):
@@ -16,17 +11,13 @@ class KernelBenchCom(Harness):
     mode = "eval"
     weights = "state-dict"
     problem_files = ("problem.yaml",)
+    results_class = f"{__name__}.results:KernelBenchComResults"
 
     submission = staticmethod(format.submission)
     problem = staticmethod(format.problem)
     problem_folder = staticmethod(format.problem_folder)
     problem_for = staticmethod(format.problem_for)
     forbidden = staticmethod(bans.forbidden)
-
-    def results(self) -> "Results":
-        from validator.harnesses.kernelbench_com.results import KernelBenchComResults
-
-        return KernelBenchComResults()
 
 
 HARNESS = KernelBenchCom()
