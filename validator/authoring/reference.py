@@ -1,6 +1,7 @@
 """Describes the rules and facts for `kvet rules list`, `explain` and `reference`."""
 
 import ast
+import functools
 import inspect
 import itertools
 import sys
@@ -110,22 +111,10 @@ def reference() -> str:
         stage = f", from the {stage_of(kind)} stage" if stage_of(kind) else ""
         lines += ["", f"### {kind}", "", f"{_prose(cls.__doc__)} All of them: `{plural(kind)}`{stage}.", ""]
         lines += _fields(cls)
-    lines += [
-        "",
-        "### argument",
-        "",
-        _prose(Argument.__doc__),
-        "",
-        *_fields(Argument),
-    ]
-    lines += ["", "### run_findings", "", _prose(RunFinding.__doc__), "", *_fields(RunFinding)]
-    lines += ["", "### policy", "", _prose(Terms.__doc__), "", *_fields(Terms)]
-    lines += [
-        "",
-        "## Names in policies",
-        "",
-        f"`allow_libraries` takes {', '.join(f'`{one}`' for one in libraries.NAMES)}.",
-    ]
+    for name, record in (("argument", Argument), ("run_findings", RunFinding), ("policy", Terms)):
+        lines += ["", f"### {name}", "", _prose(record.__doc__), "", *_fields(record)]
+    allowed = ", ".join(f"`{name}`" for name in libraries.NAMES)
+    lines += ["", "## Names in policies", "", f"`allow_libraries` takes {allowed}."]
     lines += ["", _row("`require_protections`", "promise"), _row("---", "---")]
     lines += [_row(f"`{name}`", promise) for name, promise in PROMISES.items()]
     return "\n".join(lines) + "\n"
@@ -153,8 +142,7 @@ def field_notes(record: type[Struct]) -> dict[str, str]:
     for owner in record.__mro__:
         if owner is Struct or (owner is Fact and record is not Fact):
             break
-        module = ast.parse(inspect.getsource(sys.modules[owner.__module__]))
-        [body] = [node.body for node in module.body if isinstance(node, ast.ClassDef) and node.name == owner.__name__]
+        body = _class_bodies(owner.__module__)[owner.__name__]
         for statement, following in itertools.zip_longest(body, body[1:]):
             match statement, following:
                 case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str() as note)):
@@ -162,6 +150,12 @@ def field_notes(record: type[Struct]) -> dict[str, str]:
                 case ast.AnnAssign(ast.Name(name)), _:
                     notes.setdefault(name, "")
     return notes
+
+
+@functools.cache
+def _class_bodies(module: str) -> dict[str, list[ast.stmt]]:
+    tree = ast.parse(inspect.getsource(sys.modules[module]))
+    return {node.name: node.body for node in tree.body if isinstance(node, ast.ClassDef)}
 
 
 def _type(annotation: Any) -> str:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -26,6 +27,7 @@ _OTHER_KERNELS = re.compile(
     r"(?i:triton|tilelang|helion|numba|cupy|pycuda|nvrtc|cutlass|pallas|gluon|taichi|cuda\.tile|cuda\.core)|import warp"
     r"|_compile_kernel|cuModuleLoad|c(?:u|uda)LibraryLoad|CDLL|dlopen|load_library|\bsubprocess\b|os\.system|\bexec\("
 )
+_Kernel = TypeVar("_Kernel", Compiled, KernelUsage)
 
 
 @dataclass
@@ -139,15 +141,10 @@ def _facts(entry: TrackedBuild, alone: bool, written: Mapping[str, tuple[str, in
         line=ask.line,
     )
 
-    def placed(kernel: Compiled) -> Compiled:
+    def placed(kernel: _Kernel) -> _Kernel:
         path, line = written.get(kernel.name, (ask.path, ask.line))
-        return replace(
-            kernel, extension=name, path=path, line=line, span=kernel.name if kernel.name in written else None
-        )
+        return replace(kernel, path=path, line=line, span=kernel.name if kernel.name in written else None)
 
-    def placed_usage(usage: KernelUsage) -> KernelUsage:
-        path, line = written.get(usage.name, (ask.path, ask.line))
-        return replace(usage, path=path, line=line, span=usage.name if usage.name in written else None)
-
+    kernels = [placed(replace(kernel, extension=name)) for kernel in result.binary.kernels]
     symbols = [replace(symbol, extension=name, path=ask.path, line=ask.line) for symbol in result.binary.symbols]
-    return [extension, *map(placed, result.binary.kernels), *map(placed_usage, result.binary.usages), *symbols]
+    return [extension, *kernels, *map(placed, result.binary.usages), *symbols]

@@ -115,11 +115,10 @@ def _calculate(function: Callable[[Any, Any], Any], one: Any, other: Any) -> Any
         return None
 
 
-def _matches(text: str, patterns: str | tuple[str | None, ...]) -> bool | None:
-    """A glob, unlike a regular expression, cannot take exponential time."""
+def _fits_any(test: Callable[[str, str], bool], text: str, patterns: str | tuple[str | None, ...]) -> bool | None:
     if isinstance(patterns, str):
-        return fnmatchcase(text, patterns)
-    return any(fnmatchcase(text, one) for one in patterns if one is not None) or (None if None in patterns else False)
+        return test(text, patterns)
+    return any(test(text, one) for one in patterns if one is not None) or (None if None in patterns else False)
 
 
 def _searcher(pattern: str) -> Callable[[str], bool]:
@@ -135,12 +134,6 @@ def _searcher(pattern: str) -> Callable[[str], bool]:
     except re2.error as error:
         raise Fault(f"RE2 cannot read this pattern: {error.args[0].decode(errors='replace')}.") from None
     return lambda text: compiled.search(text.encode(errors="replace")) is not None
-
-
-def _affix(method: Callable[[str, Any], bool], text: str, affixes: str | tuple[str | None, ...]) -> bool | None:
-    if isinstance(affixes, str) or None not in affixes:
-        return method(text, affixes)
-    return method(text, tuple(one for one in affixes if one is not None)) or None
 
 
 class _Compiler:
@@ -297,7 +290,7 @@ class _Compiler:
             case "matches", [text, patterns]:
                 subject, globs = self.typed(text, TEXT, "matches()"), self.texts(patterns, "matches()")
                 check_text(subject.type, globs.constant, fnmatchcase)
-                return applied(BOOL, _matches, subject, globs)
+                return applied(BOOL, functools.partial(_fits_any, fnmatchcase), subject, globs)
             case "search", [text, ast.Constant(str() as pattern)]:
                 subject, found = self.typed(text, TEXT, "search()"), _searcher(pattern)
                 check_text(Type("text", subject.type.choices), pattern, lambda choice, _: found(choice))
@@ -328,7 +321,7 @@ class _Compiler:
             return applied(Type("text", tuple(map(str.lower, text.type.choices)), lower_case=True), str.lower, text)
         affixes, test = self.texts(arguments[0], f".{name}()"), getattr(str, name)
         check_text(text.type, affixes.constant, test, at_start=name == "startswith")
-        return applied(BOOL, test if affixes.constant is not None else functools.partial(_affix, test), text, affixes)
+        return applied(BOOL, test if affixes.constant else functools.partial(_fits_any, test), text, affixes)
 
     def texts(self, node: ast.expr, user: str) -> Expression:
         expression = self.compile(node)

@@ -109,11 +109,7 @@ class Rule:
 
     def findings(self, world: World) -> Iterator[Finding]:
         """At the rule's own levels. A fact for which no choice of level holds gives none."""
-        for fact in self._matches(world):
-            world[self._slot] = fact
-            level = _choose(self._level, world)
-            if level is None:
-                continue
+        for fact, level, cleared in self._found(world):
             related = tuple(filter(None, [relation.find(world) for relation in self._related]))
             places: list[Fact | Related] = [fact, *related]
             place = next((place for place in places if place.line is not None), fact)
@@ -129,19 +125,12 @@ class Rule:
                 variant=self.variant,
                 stage=self.stage or getattr(fact, "stage", None),
                 related=related,
-                cleared=bool(self._cleared_when) and _hold(self._cleared_when, world),
+                cleared=cleared,
             )
-            if self.once:
-                return
 
     def levels_found(self, world: World) -> Iterator[Level]:
         """The level of each finding, with `note` for a cleared one. No message is made."""
-        for fact in self._matches(world):
-            world[self._slot] = fact
-            if level := _choose(self._level, world):
-                yield "note" if self._cleared_when and _hold(self._cleared_when, world) else level
-                if self.once:
-                    return
+        return ("note" if cleared else level for _, level, cleared in self._found(world))
 
     def unmet(self, world: World) -> str:
         """Why there is no finding."""
@@ -151,6 +140,15 @@ class Rule:
             if not self._matches(world, count):
                 return f"no {self.each} gets past `{' '.join(condition.text.split())}`"
         return "no choice of level holds"
+
+    def _found(self, world: World) -> Iterator[tuple[Fact, Level, bool]]:
+        """Each fact that gives a finding, its level, and whether it is cleared. It stays in its slot meanwhile."""
+        for fact in self._matches(world):
+            world[self._slot] = fact
+            if level := _choose(self._level, world):
+                yield fact, level, bool(self._cleared_when) and _hold(self._cleared_when, world)
+                if self.once:
+                    return
 
     def _matches(self, world: World, conditions: int | None = None) -> list[Fact]:
         facts: list[Fact] = world.get(KINDS[self.each], [])
