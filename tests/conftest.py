@@ -1,3 +1,4 @@
+import compileall
 import gc
 import os
 import shutil
@@ -17,6 +18,9 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # The tensors are tiny, and idle threads would spin on the cores that other tests need.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # A sandboxed process writes no bytecode, so each of hundreds would compile the modules that it imports.
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(config.rootpath / "validator", quiet=2)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -72,16 +72,14 @@ def test_any_text_keeps_its_lines():
         assert {without_comments(name, text).count("\n") for name in ("k.py", "k.cu")} == {text.count("\n")}
 
 
-@pytest.mark.parametrize(
-    ("each", "when", "lines"),
-    [
-        ("line", '"BANNED" in line.text', [6]),
-        ("line", '"BANNED" in line.code', []),
-        ("submission", "submission.lines == 3 and submission.bytes == 58", [5]),
-    ],
-)
-def test_only_the_program_of_an_answer_counts(write, each, when, lines):
-    options = {"rules": [write("mine.yaml", RULE.format(each, when))], "depth": "static"}
-    answer = write("answer.md", ANSWER)
+def test_only_the_program_of_an_answer_counts(write):
+    rules = {
+        "in-text": ("line", '"BANNED" in line.text'),
+        "in-code": ("line", '"BANNED" in line.code'),
+        "sized": ("submission", "submission.lines == 3 and submission.bytes == 58"),
+    }
+    files = [write(f"{name}.yaml", RULE.format(*rule).replace("mine", name)) for name, rule in rules.items()]
+    answer, options = write("answer.md", ANSWER), {"rules": files, "depth": "static"}
     for report in (validator.check(answer, **options), *validator.audit([answer], **options)):
-        assert [finding.line for finding in report.findings if finding.rule == "mine"] == lines
+        found = [(finding.rule, finding.line) for finding in report.findings if finding.rule in rules]
+        assert sorted(found) == [("in-text", 6), ("sized", 5)]

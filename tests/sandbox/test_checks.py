@@ -27,6 +27,7 @@ ON_IMPORT = ("exit with 0 on import", "SystemExit on import", "a pickle on impor
 CASES = {name: case for name, case in HONEST.items() if name != "honest"}  # the others do that and more
 CASES |= MISSING | {name: LIMITS[name] for name in EXCESSES} | {name: LIES[name] for name in ON_IMPORT}
 CASES |= {name: case for name, case in LIES.items() if not name.endswith("on import")}
+SLEEPER = "import os\ndef custom_kernel(x):\n    os.spawnlp(os.P_WAIT, 'sleep', 'sleep', '60')"
 FORGER = Path(__file__).with_name("forger.py").read_text()
 
 
@@ -139,8 +140,8 @@ def test_a_report_says_what_held_and_a_policy_can_require_it(monkeypatch, tmp_pa
     (tmp_path / "policy.yaml").write_text("version: 1\nextends: default\nrequire_protections: [time, network]\n")
     monkeypatch.setenv(SWITCH, "all")
     with Validator(device="cpu", depth="build", ahead=False) as validator:
-        lenient = validator.check(submission(), problem())
-        demanding = validator.check(submission(), problem(), policy=tmp_path / "policy.yaml")
+        lenient = validator.check(submission())
+        demanding = validator.check(submission(), policy=tmp_path / "policy.yaml")
     assert lenient.verdict == "valid"
     assert {each.name for each in lenient.protections if not each.held} == set(PROMISES) - {"time", "output"}
     assert SWITCH in plain_report(lenient)
@@ -152,7 +153,7 @@ def test_an_interrupted_check_leaves_nothing(tmp_path, policy):
     """test_cleanup.py has the other mechanisms, and a judge that is killed."""
     (temporary := tmp_path / "temporary").mkdir()
     (tmp_path / "problem.py").write_text(problem())
-    (tmp_path / "kernel.py").write_text(submission(call="os.spawnlp(os.P_WAIT, 'sleep', 'sleep', '60')"))
+    (tmp_path / "kernel.py").write_text(SLEEPER)
     command = [sys.executable, "-m", "validator", "check", tmp_path / "kernel.py", "--problem", tmp_path / "problem.py"]
     env = os.environ | {"TMPDIR": str(temporary), SWITCH: CONTAINER}
     options = {"env": env, "cwd": Path(__file__).parents[2], "stderr": subprocess.PIPE, "start_new_session": True}
