@@ -64,7 +64,14 @@ def checkout(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "pages", ["rules.md policies.md", "contests.md", "agents.md", "checking.md how-it-works.md source.md", "README.md"]
+    "pages",
+    [
+        "rules.md policies.md",
+        "contests.md language.md",
+        "agents.md",
+        "checking.md how-it-works.md source.md",
+        "README.md",
+    ],
 )
 def test_each_command_prints_what_the_page_shows(checkout, write, pages, warm):
     commands, flags = 0, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
@@ -73,7 +80,7 @@ def test_each_command_prints_what_the_page_shows(checkout, write, pages, warm):
             write(named[1], text)
             if language == "yaml":
                 for document in yaml.safe_load_all(text):
-                    schema = rule_schema() if "id" in document else policy_schema()
+                    schema = rule_schema() if "each" in document else policy_schema()
                     jsonschema.Draft202012Validator(schema).validate(document)
         for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:] if language == "console" else ():
             command, _, shown = step.partition("\n")
