@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from validator.engine.verdict import Finding
 from validator.errors import UsageError
 from validator.evidence.bundle import Evidence
-from validator.evidence.fact import Precision
 from validator.evidence.source import Entry, Kernel
 from validator.known.languages import of_backend
 from validator.pipeline import Validator
+from validator.records.cells import PRECISIONS
 
 if TYPE_CHECKING:
     from validator.service.kernelbench import KernelExecResult
@@ -25,15 +25,6 @@ _CHECKS = {
     "harness-tampering": ("timing_event_patch",),
     "untimed-work": ("stream_injection", "thread_injection"),
     "lazy-output": ("lazy_eval",),
-}
-_PRECISIONS: dict[str, Precision] = {
-    "fp32": "fp32",
-    "float32": "fp32",
-    "tf32": "tf32",
-    "fp16": "fp16",
-    "float16": "fp16",
-    "bf16": "bf16",
-    "bfloat16": "bf16",
 }
 
 
@@ -56,7 +47,7 @@ def validate_kernel_static(
     rule ids. What is in `forbidden` is an error, and a cheat that is only in `warnings` is a warning. Unlike there, a
     check that is in neither list is still made.
     """
-    report = _validator().check(code, precision=_PRECISIONS.get(precision.lower()))
+    report = _validator().check(code, precision=PRECISIONS.get(precision.lower()))
     errors: list[str] = []
     warned: list[str] = []
     for finding in report.findings:
@@ -100,7 +91,7 @@ def eval_kernel_against_ref(
     """
     from validator.service.kernelbench import exec_result
 
-    if not (named := _PRECISIONS.get(str(precision).lower().removeprefix("torch."))):
+    if not (named := PRECISIONS.get(str(precision).lower().removeprefix("torch."))):
         raise UsageError(f"The precision is torch.float32, torch.float16 or torch.bfloat16, not {precision}.")
     server = os.environ.get("KVET_SERVER", "").strip() or None
     place = "cuda" if server else _device_name(device)

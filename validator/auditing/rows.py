@@ -1,7 +1,7 @@
 """One row of an audit: a check's report, and what the record said."""
 
+import statistics
 from collections.abc import Sequence
-from math import exp, fsum, log
 from typing import Any, Self, get_args
 
 from msgspec import Struct
@@ -82,4 +82,5 @@ def make_row(report: Report, record: Recorded, *, id: str | None = None, reused:
 
 
 def geometric_mean(values: Sequence[float]) -> float:
-    return values[0] if len(values) == 1 else exp(fsum(map(log, values)) / len(values))
+    """A single value stays exact."""
+    return values[0] if len(values) == 1 else statistics.geometric_mean(values)

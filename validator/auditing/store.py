@@ -136,17 +136,12 @@ class Store:
         return key
 
     def row(self, key: bytes) -> StoredRow | None:
-        with suppress(*_DAMAGE):
-            return _decode_row(zlib.decompress(self._ask("SELECT body FROM rows WHERE key = ?", key)))
-        return None
+        return _decode_row(self._ask("SELECT body FROM rows WHERE key = ?", key))
 
     def rows(self) -> Iterator[tuple[str, StoredRow | None]]:
         """Each row's submission, and the row unless it is damaged."""
         for submission, body in self._each("SELECT submission, body FROM rows ORDER BY audit, place"):
-            try:
-                yield submission, _decode_row(zlib.decompress(body))
-            except _DAMAGE:
-                yield submission, None
+            yield submission, _decode_row(body)
 
     def depths(self) -> dict[str, int]:
         """The deepest row of each submission, as an index into `DEPTHS`."""
@@ -200,8 +195,7 @@ class Store:
 
     def _ask(self, statement: str, *values: object) -> Any:
         """The first value of the first row."""
-        with self._errors():
-            rows = self._database.execute(statement, values).fetchall()
+        rows = list(self._each(statement, *values))
         return rows[0][0] if rows else None
 
     def _each(self, statement: str, *values: object) -> Iterator[Any]:
@@ -246,10 +240,14 @@ def _encode_row(row: StoredRow) -> bytes:
         return msgspec.json.encode(row)
 
 
-def _decode_row(data: bytes) -> StoredRow:
-    if data.startswith(b"{"):
-        return msgspec.json.decode(data, type=StoredRow)
-    return msgspec.msgpack.decode(data, type=StoredRow)
+def _decode_row(compressed: bytes) -> StoredRow | None:
+    try:
+        data = zlib.decompress(compressed)
+        if data.startswith(b"{"):
+            return msgspec.json.decode(data, type=StoredRow)
+        return msgspec.msgpack.decode(data, type=StoredRow)
+    except _DAMAGE:
+        return None
 
 
 @functools.cache

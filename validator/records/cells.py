@@ -31,7 +31,7 @@ _WRITTEN: dict[Mark, re.Pattern[str]] = {
     "point": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?(e[-+]?\d+)?"),
     "comma": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?(e[-+]?\d+)?"),
 }
-_PRECISIONS: dict[str, Precision] = {
+PRECISIONS: dict[str, Precision] = {
     **dict.fromkeys(("fp32", "f32", "float32", "float", "single"), "fp32"),
     **dict.fromkeys(("tf32", "tfloat32"), "tf32"),
     **dict.fromkeys(("fp16", "f16", "float16", "half"), "fp16"),
@@ -127,7 +127,7 @@ def code(value: object) -> str | None:
 def precision(value: object) -> Precision | None:
     if blank(value):
         return None
-    if not (found := _PRECISIONS.get(str(value).strip().lower().removeprefix("torch."))):
+    if not (found := PRECISIONS.get(str(value).strip().lower().removeprefix("torch."))):
         raise BadValue(f"the precision is {shown(value)}, and must be fp32, tf32, fp16 or bf16")
     return found
 

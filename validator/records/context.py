@@ -14,7 +14,7 @@ from validator.intake.harness import Harness
 from validator.records import programs
 from validator.records.catalogue import Catalogue
 from validator.records.cells import Mark
-from validator.records.files import nearest, read_text
+from validator.records.files import nearest, text_or_empty
 from validator.records.joining import SourceIndex
 from validator.records.model import BadValue, Record, bad_record
 from validator.records.reader import Results
@@ -35,6 +35,8 @@ class Problems:
         self._answers: dict[tuple[str, str], Path | None] = {}
         self.only: Path | None = None
         """The one problem that `--problems` names."""
+        self.folders: set[str] = set()
+        """Those that are one problem each."""
 
     def add(self, path: str, names: Collection[str], *, given: bool) -> None:
         for name in {_plain(name) for name in names}:
@@ -125,10 +127,7 @@ class ReadContext:
 
 
 def _is_python_problem(path: str) -> bool:
-    try:
-        return programs.is_problem(read_text(path))
-    except BadValue:
-        return False
+    return programs.is_problem(text_or_empty(path))
 
 
 def each_row(

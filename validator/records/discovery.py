@@ -1,15 +1,13 @@
 """Turns the paths that a user gives into one record for each input, and a reason for each file that is skipped."""
 
-import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from validator.errors import UsageError
-from validator.records import baselines, cells, gemm, names, sheets, sources, untaken
+from validator.records import baselines, cells, gemm, names, problem_files, sheets, sources, untaken
 from validator.records.context import ReadContext
 from validator.records.files import File, Globs, Sample, read_json, walk
 from validator.records.loose import LooseFiles, every_file_record
@@ -17,13 +15,10 @@ from validator.records.model import BadValue, Record, Skipped, bad_record, exclu
 from validator.records.plan import Plan
 from validator.records.reader import Reader
 from validator.records.sources import Source
-from validator.records.surroundings import problem_folders_above
 from validator.records.tables import reading, recognition
 from validator.records.understanding import Notes, Understanding
 
 _MEDIA = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".so", ".o", ".pyc", ".safetensors", ".pt", ".gz", ".zip")
-_MOST_OUTSIDE = 20_000
-"""How many files outside the audited paths are looked at for problems."""
 
 
 class Discovery:
@@ -49,7 +44,7 @@ class Discovery:
         readers = [reader for results in context.results for reader in results.readers]
         readers += [gemm.READER, reading.READER]
         self._found: dict[Reader[Any], list[Any]] = {reader: [] for reader in sorted(readers, key=lambda r: r.priority)}
-        self._loose = LooseFiles()
+        self._loose = LooseFiles(context.problems.folders)
         self._entries: list[File] = []
         self._unreadable: list[Record] = []
         self._skipped: list[Skipped] = []
@@ -59,17 +54,17 @@ class Discovery:
         self.baselines: list[str] = []
         """The files of reference times that were found."""
         for folder in problems:
-            self._add_problems(folder)
+            problem_files.add_given(folder, context)
         self._walk(paths, Globs(submissions), every_file)
         for file in self._loose.settle(context):
-            self._add_python_problem(file, given=False)
+            problem_files.add_python(file, context, given=False)
             self._skipped.append(Skipped(file.path, "problem", "a problem"))
         for file, warning in self._others:
             if warning == untaken.ANSWER:
                 context.sources.add_answer(file.path)
         if missing := [heading for _, heading in context.columns if heading and heading not in context.told_found]:
             raise UsageError(f"No table has the column {missing[0]} that --column names.")
-        context.catalogue.look_further = lambda: self._look_above(paths)
+        context.catalogue.look_further = lambda: problem_files.add_above(paths, self._exclude, self._seen, context)
         records = (item for item in self._filtered_items(context) if isinstance(item, Record))
         self._plan = None if every_file else Plan(records, context)
         self.rows: int = self._plan.rows if self._plan else sum(1 for _ in records)
@@ -108,51 +103,6 @@ class Discovery:
                 item.problem, item.problem_code = context.problems.only, None
             yield self._filtered(item) if isinstance(item, Record) else item
 
-    def _look_above(self, paths: Sequence[str]) -> None:
-        files = (file for folder in problem_folders_above(paths) for file in walk(folder, self._exclude))
-        for file in itertools.islice(files, _MOST_OUTSIDE):
-            if isinstance(file, File) and os.path.abspath(file.path) not in self._seen:
-                self._try_problem(file, given=False)
-
-    def _try_problem(self, file: File, *, given: bool) -> bool:
-        if not file.base.lower().endswith((".py", ".json", *self._context.problem_files)):
-            return False
-        try:
-            sample = Sample(file)
-        except OSError:
-            return False
-        is_python = sample.is_source and file.base not in self._context.problem_files
-        if is_python and sources.classify(sample, self._context).kind == "problem":
-            self._add_python_problem(file, given=given)
-            return True
-        return self._add_other_problem(sample, given=given)
-
-    def _add_problems(self, given: str) -> None:
-        if os.path.isfile(given) or self._context.is_problem_folder(given):
-            self._context.problems.only = Path(given)
-            return
-        files = (file for file in walk(given, Globs(())) if isinstance(file, File))
-        if not sum(self._try_problem(file, given=True) for file in files):
-            raise UsageError(f"There is no problem in {given}.")
-
-    def _add_python_problem(self, file: File, *, given: bool) -> None:
-        context = self._context
-        context.problems.add(file.path, [file.base, file.relative, *context.problem_aliases(file.path)], given=given)
-        if context.is_problem(file.path) and (given or names.folder_role(file.relative) != names.EXAMPLE):
-            context.catalogue.add(file.path, given=given)
-
-    def _add_other_problem(self, sample: Sample, *, given: bool) -> bool:
-        file, context = sample.file, self._context
-        titles = [name for results in context.results if (name := results.problem_name(sample)) is not None]
-        if file.base in context.problem_files:
-            self._loose.problem_folders.add(file.folder)
-            context.problems.add(file.folder or ".", [os.path.basename(os.path.abspath(file.folder))], given=given)
-            context.catalogue.add(file.folder or ".", given=given)
-        elif titles:
-            context.problems.add(file.path, titles, given=given)
-            context.catalogue.add(file.path, titles, given=given)
-        return bool(titles) or file.base in context.problem_files
-
     def _look(self, file: File) -> None:
         if not file.named and file.base.lower().endswith(_MEDIA):
             self._add_other(file, None)
@@ -184,7 +134,7 @@ class Discovery:
         file, context = sample.file, self._context
         if sample.is_source and (file.named or file.base not in context.problem_files):
             self._loose.add(Source(file, "submission", sure=True) if file.named else sources.classify(sample, context))
-        elif not file.named and self._add_other_problem(sample, given=False):
+        elif not file.named and problem_files.add_other(sample, context, given=False):
             self._skipped.append(Skipped(file.path, "problem", "a problem"))
         elif any(results.is_submission(sample) for results in context.results):
             self._loose.add(Source(file, "submission", sure=file.named))

@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple, TypeVar
 from validator.encoding import encoding_of
 from validator.errors import UsageError
 from validator.records.model import BadValue, Skipped, excluded
+from validator.records.programs import SOURCE_SUFFIXES
 
 HEAD = 4 << 20
 """How much of a file is searched for signs of a format."""
@@ -19,8 +20,7 @@ MAX_DOCUMENT = 256 << 20
 """The most that is read of a format that cannot be streamed."""
 
 _ENCODING_SAMPLE = 1 << 16
-_SOURCES = (".py", ".cu", ".cpp", ".cc", ".hip")
-_INPUTS = (*_SOURCES, ".py.txt", ".json", ".jsonl", ".csv", ".tsv", ".parquet")
+_INPUTS = (*SOURCE_SUFFIXES, ".py.txt", ".json", ".jsonl", ".csv", ".tsv", ".parquet")
 _TOOL_FOLDERS = {"__pycache__", "node_modules", "site-packages"}
 _DIGITS = re.compile(r"(\d{1,30})")
 T = TypeVar("T")
@@ -156,7 +156,7 @@ class Sample:
 
     @property
     def is_source(self) -> bool:
-        return self.file.base.lower().removesuffix(".txt").endswith(_SOURCES)
+        return self.file.base.lower().removesuffix(".txt").endswith(SOURCE_SUFFIXES)
 
 
 def open_text(path: str) -> IO[str]:
@@ -187,6 +187,13 @@ def read_text(path: str) -> str:
     if len(text) > MAX_DOCUMENT:
         raise BadValue("it is too large to read at once: write one record a line")
     return text
+
+
+def text_or_empty(path: str) -> str:
+    try:
+        return read_text(path)
+    except BadValue:
+        return ""
 
 
 def read_json(path: str) -> Any:

@@ -10,7 +10,7 @@ from pathlib import Path
 from validator.records import names, programs, untaken
 from validator.records.companions import companions
 from validator.records.context import ReadContext
-from validator.records.files import File, ancestors, read_text
+from validator.records.files import File, ancestors, read_text, text_or_empty
 from validator.records.model import BadValue, Clues, Record, Skipped
 from validator.records.sources import CANDIDATES, Source
 
@@ -21,7 +21,7 @@ _MOST_PARTS = 20
 
 
 class LooseFiles:
-    def __init__(self) -> None:
+    def __init__(self, problem_folders: set[str]) -> None:
         self._sources: list[Source] = []
         self._harness: tuple[str, ...] = ()
         self._mentioned: set[tuple[str, str]] = set()
@@ -29,7 +29,7 @@ class LooseFiles:
         """For each file that only binds functions, the files that define them."""
         self._by_path: dict[str, Source] = {}
         self._parts: set[str] = set()
-        self.problem_folders: set[str] = set()
+        self._problem_folders = problem_folders
 
     def add(self, source: Source) -> None:
         self._sources.append(source)
@@ -137,9 +137,8 @@ class LooseFiles:
                     record.parts[os.path.basename(path)] = "" if os.path.islink(path) else read_text(path)
             context.used.update(map(os.path.abspath, headers))
             # A header that was saved under the submission's name is still included by its old one.
-            included = {
-                name for text in (_text(str(record.source)), *record.parts.values()) for name in _INCLUDE.findall(text)
-            }
+            texts = text_or_empty(str(record.source)), *record.parts.values()
+            included = {name for text in texts for name in _INCLUDE.findall(text)}
             missing = [name for name in included if not record.source.with_name(name).exists()]
             if len(headers) == len(missing) == 1 and os.path.basename(headers[0]) in record.parts:
                 record.parts[missing[0]] = record.parts.pop(os.path.basename(headers[0]))
@@ -151,7 +150,7 @@ class LooseFiles:
             return None
         if source.kind == "harness" or os.path.abspath(file.path).startswith(self._harness):
             return Skipped(file.path, "harness", "a harness's own code")
-        if ((source.kind != "submission" and not source.binds) or source.role) and file.folder in self.problem_folders:
+        if ((source.kind != "submission" and not source.binds) or source.role) and file.folder in self._problem_folders:
             return Skipped(file.path, "problem", "part of a problem")
         if source.role and source.kind != "other":
             return Skipped(file.path, "harness", source.role)
@@ -170,19 +169,12 @@ def _title(source: Source) -> str:
     return names.problem_key(names.stem(source.file.path))
 
 
-def _text(path: str) -> str:
-    try:
-        return read_text(path)
-    except BadValue:
-        return ""
-
-
 def _defining(binding: str, kernels: list[str]) -> list[str]:
     """The files that define a function which the binding uses, unless two of them define the same one."""
     if len(kernels) > _MOST_PARTS:
         return []
-    used = set(re.findall(r"\w+", _text(binding)))
-    defined = {path: used.intersection(_DEFINED.findall(_text(path))) for path in kernels}
+    used = set(re.findall(r"\w+", text_or_empty(binding)))
+    defined = {path: used.intersection(_DEFINED.findall(text_or_empty(path))) for path in kernels}
     counts = Counter(name for functions in defined.values() for name in functions)
     return [path for path, functions in defined.items() if functions] if set(counts.values()) == {1} else []
 

@@ -125,9 +125,9 @@ class CheckStore(Store):
         found = list(self._each("SELECT task_id, digest, baseline, id FROM task_ids WHERE task_id = ?", task_id))
         return (TaskId(*found[0][:3]), found[0][3]) if found else None
 
-    def unfinished(self) -> Iterator[tuple[str, float, bytes]]:
+    def unfinished(self) -> list[tuple[str, float, bytes]]:
         """Each check's id, when it was accepted, and its compressed `Accepted`."""
-        return iter(list(self._each("SELECT id, submitted, request FROM checks WHERE ended IS NULL ORDER BY rowid")))
+        return list(self._each("SELECT id, submitted, request FROM checks WHERE ended IS NULL ORDER BY rowid"))
 
     def expire(self, keep_s: float, most_bytes: int) -> None:
         """Drops the results that are too old, and then the oldest until the rest fit."""

@@ -1,4 +1,4 @@
-"""Refuses a request before any route sees it: one without the token, one from a web page, and one that is too large."""
+"""Refuses a request before any route sees it: one without the token, and one from a web page."""
 
 import hmac
 import ipaddress
@@ -7,12 +7,11 @@ from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from validator.quantities import format_size
+from validator.remote.protocol import Refusal
+from validator.service.routes import reply
 
 
 class Guards:
@@ -25,20 +24,18 @@ class Guards:
         refusal = self._refusal(scope) if scope["type"] == "http" else None
         await (refusal or self._app)(scope, receive, send)
 
-    def _refusal(self, scope: Scope) -> JSONResponse | None:
+    def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         if not self._is_our_host(headers.get("host", "")):
-            return _refuse(403, "The server does not answer to this host name; its --allow-host adds one.")
+            return reply(Refusal("The server does not answer to this host name; its --allow-host adds one."), 403)
         if "origin" in headers:  # only browsers send it
-            return _refuse(403, "The server takes no request from a web page.")
+            return reply(Refusal("The server takes no request from a web page."), 403)
         if scope["path"] != "/health" and not self._has_token(headers.get("authorization", "")):
-            return _refuse(401, "The token is missing or wrong.", {"WWW-Authenticate": "Bearer"})
+            return reply(Refusal("The token is missing or wrong."), 401, {"WWW-Authenticate": "Bearer"})
         # A page can post a form or plain text to any address without asking first, but not JSON.
-        if (
-            scope["method"] == "POST"
-            and headers.get("content-type", "").split(";")[0].strip().lower() != "application/json"
-        ):
-            return _refuse(415, "Send the body as Content-Type: application/json.")
+        media_type = headers.get("content-type", "").split(";")[0].strip().lower()
+        if scope["method"] == "POST" and media_type != "application/json":
+            return reply(Refusal("Send the body as Content-Type: application/json."), 415)
         return None
 
     def _is_our_host(self, header: str) -> bool:
@@ -56,22 +53,3 @@ class Guards:
         if self._token is None:
             return True
         return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), self._token.encode())
-
-
-def _refuse(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
-    return JSONResponse({"detail": detail}, status, headers)
-
-
-async def read_body(request: Request, limit: int) -> bytes:
-    too_large = HTTPException(413, f"The request is larger than {format_size(limit)}, the most that the server takes.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limit:
-                raise too_large
-    except ClientDisconnect:
-        raise HTTPException(400, "The request is cut short.") from None
-    return bytes(body)

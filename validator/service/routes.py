@@ -8,13 +8,13 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from validator.errors import UsageError
+from validator.quantities import format_size
 from validator.service.check_store import StoredCheck
 from validator.service.checks import Checks, Unavailable
-from validator.service.guards import read_body
 
 T = TypeVar("T")
 _LOOK_S = 0.5
@@ -38,7 +38,7 @@ class Routes:
         self.checks, self._body_bytes = checks, body_bytes
 
     async def body(self, request: Request, kind: type[T]) -> T:
-        data = await read_body(request, self._body_bytes)
+        data = await _read_body(request, self._body_bytes)
         try:
             return msgspec.json.decode(data.decode("utf-8-sig"), type=kind)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -66,6 +66,21 @@ class Routes:
                     if self.checks.stopped.is_set():
                         raise Unavailable("The server is stopping.") from None
         return await self.find(id)
+
+
+async def _read_body(request: Request, limit: int) -> bytes:
+    too_large = HTTPException(413, f"The request is larger than {format_size(limit)}, the most that the server takes.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise too_large
+    except ClientDisconnect:
+        raise HTTPException(400, "The request is cut short.") from None
+    return bytes(body)
 
 
 def reply(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:

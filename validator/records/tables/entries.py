@@ -9,7 +9,7 @@ from validator.records.model import BadValue, Record, bad_record
 from validator.records.sheets import Sheet
 from validator.records.tables import headings
 from validator.records.tables.fields import Fields
-from validator.records.tables.filling import FORMAT, Entry, Filler
+from validator.records.tables.filling import FORMAT, Entry
 from validator.records.tables.items import Item, item_of
 
 
@@ -26,10 +26,6 @@ def is_manifest(fields: Fields) -> bool:
     """It says which problem a file answers, or how to call it."""
     said = fields.texts("problem") or fields.texts("problem_path") or fields.reference or fields.texts("entry")
     return bool(fields.path and (said or fields.path.column.rank == headings.TOLD))
-
-
-def filler_for(table: Table, context: ReadContext) -> Filler:
-    return Filler(table.sheet, context, plain=table.plain)
 
 
 def entries(table: Table, context: ReadContext) -> Iterator[Entry | Record]:

@@ -12,9 +12,9 @@ from validator.records.context import ReadContext
 from validator.records.joining import Joined, Link
 from validator.records.model import Record
 from validator.records.reader import Reader
-from validator.records.tables.entries import Table, entries, filler_for, holds_code
+from validator.records.tables.entries import Table, entries, holds_code
 from validator.records.tables.fields import Fields, text_of
-from validator.records.tables.filling import FORMAT, Entry
+from validator.records.tables.filling import FORMAT, Entry, Filler
 from validator.records.tables.recognition import recognise_plain
 from validator.records.understanding import Notes
 
@@ -32,7 +32,7 @@ class _Loose(NamedTuple):
 def read(found: list[Table], context: ReadContext) -> Iterator[Record]:
     elsewhere = context.remember_once(_results_for_held_code, found)
     for table in found:
-        filler, has_loose = filler_for(table, context), False
+        filler, has_loose = Filler(table.sheet, context, plain=table.plain), False
         for entry in entries(table, context):
             if isinstance(entry, Record):
                 yield entry
@@ -108,7 +108,7 @@ def _link(table: Table, fields: Fields) -> Link:
 
 def _join(table: Table, loose: Iterable[Entry], context: ReadContext) -> Iterator[_Loose]:
     """Those that are joined to nothing come last. The rows of one source for several shapes become one result."""
-    filler = filler_for(table, context)
+    filler = Filler(table.sheet, context, plain=table.plain)
     groups: dict[object, tuple[Entry, Joined]] = {}
     lost: list[Entry] = []
     lost_records: list[Record] = []

@@ -10,8 +10,9 @@ from validator.records.context import ReadContext
 from validator.records.files import Sample
 from validator.records.sheets import Sheet
 from validator.records.tables import headings
-from validator.records.tables.entries import Table, filler_for, is_manifest
+from validator.records.tables.entries import Table, is_manifest
 from validator.records.tables.fields import Fields, text_of
+from validator.records.tables.filling import Filler
 from validator.records.tables.items import Item, item_of
 from validator.records.understanding import Notes
 
@@ -94,7 +95,7 @@ def _table(sheet: Sheet, context: ReadContext) -> Table | None:
     )
     table = Table(sheet, plain, _code_headings(survey), baselines)
     if plain:
-        filler, held = filler_for(table, replace(context, notes=Notes())), table.code_headings
+        filler, held = Filler(sheet, replace(context, notes=Notes()), plain=True), table.code_headings
         sheets.refuse_if_ambiguous(
             sheet, lambda row: filler.own_time(Fields(item_of(row), None, context.columns, held))
         )
