@@ -210,6 +210,12 @@ def test_submissions_are_told_from_the_code_around_them(here):
     assert len(read(submissions=["baselines", "*.cu"])) == len(taken) + 5
 
 
+def test_a_file_that_does_not_parse_gets_a_row_unless_it_imports_only_other_libraries(here):
+    here("0_count.py", "import os\nfrom json import loads\n\nlazy import ast\n")
+    damaged = [here("cut.py", "import os\nimport torch\n\nx = torch.empty("), here("prose.py", "I cannot do that.\n")]
+    assert [record.name for record in read()] == damaged
+
+
 @pytest.mark.parametrize(
     "files",
     [

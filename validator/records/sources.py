@@ -13,6 +13,7 @@ from validator.records.files import File, Sample
 
 _MODEL = re.compile(r"^class Model\b", re.MULTILINE)
 _INPUTS = re.compile(r"^def (?:get_inputs|generate_input)\(", re.MULTILINE)
+_IMPORT = re.compile(r"^(?:import [\w.]+(?: as \w+)?$|from [\w.]+ import )", re.MULTILINE)
 _KERNEL = re.compile(
     r"^[ \t]*@(?:triton\.jit|helion\.kernel|tilelang\.jit|T\.prim_func|cute\.(?:kernel|jit))\b|\bload_inline\(",
     re.MULTILINE,
@@ -116,7 +117,9 @@ def _python(source: Source, sample: Sample, context: ReadContext) -> Source:
         return source._replace(kind="submission")
     if has_kernel or re.search(rf"^[ \t]+(?:class|def) (?:{entries})\b", code, re.MULTILINE):
         return source._replace(kind="kernel")
-    return source._replace(kind="other" if _is_program(sample) else "kernel")
+    # A script that imports no GPU library need not parse here: it may be written for a later Python.
+    is_script = not source.computes and _IMPORT.search(code)
+    return source._replace(kind="other" if is_script or _is_program(sample) else "kernel")
 
 
 def _checkout(file: File, folders: tuple[str, ...]) -> str:
