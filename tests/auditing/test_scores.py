@@ -1,11 +1,16 @@
 import os
 
 import pytest
-from auditing.samples import H100, HONEST, PASSTHROUGH
+from auditing.samples import H100, HONEST, PASSTHROUGH, ROOT
 
 import validator
-from validator.auditing.rows import Recorded, Row
-from validator.auditing.scores import result_of
+from validator.auditing.rows import Recorded, Row, make_row
+from validator.auditing.scores import References, result_of
+from validator.auditing.summary import SummaryBuilder
+from validator.auditing.summary_text import answer
+from validator.engine.judge import Judge
+from validator.evidence import bundle
+from validator.report.model import make_report
 
 
 def summary_of(*paths, **options):
@@ -104,3 +109,13 @@ def test_a_run_counts_with_the_larger_of_its_live_and_its_proven_time(proven_s, 
     times = {"time_s": 1e-3, "reference_time_s": 4e-3, "proven_time_s": proven_s}
     row = Row(submission="k.py", verdict="valid", correct=True, gpu=H100, record=Recorded.unknown("k.py"), **times)
     assert [time.seconds for time in result_of(row).times] == [counted_s]
+
+
+def test_a_cheat_that_only_this_audit_ran_is_listed_among_the_rejected():
+    report = make_report(bundle.load(ROOT / "fixtures/evidence/cheat_decoy.json"), Judge())
+    builder = SummaryBuilder(References([]), "default")
+    builder.add(make_row(report, Recorded.unknown(report.submission), reused=False))
+    counts, causes, *_ = answer(builder.summary())
+    assert "1 rejected" in counts
+    assert causes.startswith("Rejected for: decoy-kernel (1)")
+    assert [one.submission for one in builder.summary().fallen] == [report.submission]

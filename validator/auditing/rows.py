@@ -52,11 +52,6 @@ class Recorded(Struct, frozen=True, kw_only=True):
         """Several shapes give their geometric mean."""
         return geometric_mean([timing.time_s for timing in self.timings]) if self.timings else None
 
-    @property
-    def counted(self) -> bool:
-        """It is a result that its harness did not fail."""
-        return bool(self.timings) if self.passed is None else self.passed
-
 
 class Row(Report, kw_only=True):
     record: Recorded

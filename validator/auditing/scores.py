@@ -145,7 +145,7 @@ def result_of(row: Row) -> Result | None:
         source = "this audit's runs"
     if not timings and record.passed is None and row.correct is None:
         return None
-    accepted = record.counted or (record.passed is None and bool(row.correct))
+    accepted = bool(record.timings or row.correct) if record.passed is None else record.passed
     run, times = sys.intern(record.run or ""), tuple(_by_gpu(timings))
     return Result(row.submission, row.verdict, accepted, run, _names(row), times, source)
 
@@ -165,11 +165,12 @@ class Leaderboard:
         self._references = references
         self._results: list[Result] = []
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row) -> Result | None:
         if row.gpu and row.reference_time_s and (names := _names(row)):
             self._references.add_run(names[0], row.reference_time_s, row.gpu)
         if result := result_of(row):
             self._results.append(result)
+        return result
 
     def scores(self) -> tuple[list[Score], list[Best], dict[str, int]]:
         """Also how many reference times came from where."""

@@ -39,7 +39,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     depths: dict[str, int]
     rules: list[RuleCount]
     fallen: list[Rejected]
-    """The rejected results: their harness accepted them, and they are now `cheat` or `broken`."""
+    """The rejected results: accepted by their harness or right in a run, and now `cheat` or `broken`."""
     problems: dict[str, dict[Verdict, int]]
     runs: dict[str, dict[Verdict, int]]
     skipped: dict[str, int]
@@ -110,10 +110,9 @@ class SummaryBuilder:
             self._problems[problem][row.verdict] += 1
         if row.record.run:
             self._runs[row.record.run][row.verdict] += 1
-        if row.record.counted and row.verdict in ("cheat", "broken"):
+        if (result := self._leaderboard.add(row)) and result.accepted and row.verdict in ("cheat", "broken"):
             deciding = dict.fromkeys(finding.rule for finding in row.findings if finding.level == row.verdict)
             self._rejected.append(Rejected(row.submission, row.verdict, list(deciding)))
-        self._leaderboard.add(row)
         self._use.add(row)
 
     def summary(self) -> Summary:
