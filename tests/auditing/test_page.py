@@ -213,6 +213,14 @@ def test_a_link_and_back_restore_the_tab_the_filters_and_the_row(contest):
     assert state() == states[-1]
 
 
+def test_a_link_may_name_a_row_by_its_whole_path(contest):
+    name = contest.run("rows.find((one) => one.verdict === 'valid').submission")
+    assert name.startswith("runs/") and name not in texts(contest, "#rows td")
+    contest.open("report.html", f"#row={name}")
+    contest.until("$('detail').open")
+    assert texts(contest, "#name span") == ["valid", f" {Path(name).name}"]
+
+
 def test_an_address_that_fits_nothing_says_so(contest):
     contest.open("report.html", "#tab=x&sort=constructor&page=99&row=%3Cb%3E%&board=__proto__&outcome=x")
     assert texts(contest, "#missing") == ["This report has no row named <b>%."]

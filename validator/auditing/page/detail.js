@@ -9,7 +9,8 @@ function setUpDetail() {
 }
 
 async function showRow() {
-  const asked = view, row = rows.find((one) => short(one.submission) === view.row && one.nth === (parseInt(view.nth) || 1));
+  const named = (name) => rows.find((one) => name(one.submission) === view.row && one.nth === (parseInt(view.nth) || 1));
+  const asked = view, row = named(short) ?? named(String);
   $("missing").replaceChildren(make("span", {}, view.row !== null && !row && `This report has no row named ${view.row}.`));
   if (!row) return closeRow();
   const block = document.querySelectorAll("script.details")[Math.floor(row.index / about.blockRows)];
