@@ -10,7 +10,8 @@ from validator.cli import main
 
 ROOT = Path(__file__).parents[2]
 
-# Stands in for a source that crashes or hangs the parser. Only the audit's child processes load the change.
+# Stands in for a source that crashes or hangs the parser, or that is held until the file `released` exists.
+# Only the audit's child processes load the change.
 _FAULTS = """
 import os, signal, sys, time
 if "validator.child" in " ".join(sys.orig_argv):
@@ -25,8 +26,8 @@ if "validator.child" in " ".join(sys.orig_argv):
             os.kill(os.getpid(), signal.SIGSEGV)
         while "# hang" in text:
             pass
-        if os.environ.get("HANG_ALWAYS"):
-            time.sleep(1000)
+        while ("# held" in text or os.environ.get("HOLD_ALL")) and not os.path.exists("released"):
+            time.sleep(0.02)
         return real(submission, *rest)
     reading.read_source = read_source
 """

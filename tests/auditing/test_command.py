@@ -120,20 +120,21 @@ def test_rows_come_while_the_table_is_still_being_read(here):
 
 @pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar_and_the_rows_stay_clean(here, faults):
-    rows = [*table(2), {"code": HONEST + "# hang"}]
-    command = [sys.executable, ROOT / "cli.py", "audit", here("t.jsonl", rows), "--format", "jsonl", "--timeout", "2"]
+    rows = [*table(2), {"code": HONEST + "# held"}]
+    command = [sys.executable, ROOT / "cli.py", "audit", here("t.jsonl", rows), "--format", "jsonl"]
     ours, theirs = pty.openpty()
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs, env={**os.environ, "TERM": "xterm"})
     os.close(theirs)
-    seen = b""
+    seen, bar = b"", b"[################--------] 2/3, 1 not valid"
     with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
         while part := terminal.read(4096):
-            seen += part
-    assert b"[################--------] 2/3, 1 not valid" in seen
+            if bar in (seen := seen + part):
+                here("released", "")
+    assert bar in seen
     assert [json.loads(line)["verdict"] for line in process.communicate()[0].splitlines()] == [
         "cheat",
         "valid",
-        "inconclusive",
+        "valid",
     ]
 
 

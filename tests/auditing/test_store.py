@@ -80,7 +80,7 @@ def test_a_module_in_the_working_directory_is_never_imported(here):
 
 def test_cancelling_ends_an_audit_that_waits_for_a_source(here, faults):
     cancel = threading.Event()
-    audit = validator.audit([here("a.py", HONEST), here("b.py", HONEST + "# hang")], jobs=1, cancel=cancel)
+    audit = validator.audit([here("a.py", HONEST), here("b.py", HONEST + "# held")], jobs=1, cancel=cancel)
     assert next(audit).verdict == "valid"
     cancel.set()
     with pytest.raises(validator.Cancelled):
@@ -133,7 +133,7 @@ def test_evidence_from_under_another_name_gives_the_row_that_its_own_would(here)
 
 
 def test_rows_behind_a_slow_one_are_stored_and_shown_as_they_end_and_come_first_on_request(here, faults):
-    paths = [here("slow.py", HONEST + "# hang"), here("a.py", HONEST), here("b.py", PASSTHROUGH)]
+    paths = [here("slow.py", HONEST + "# held"), here("a.py", HONEST), here("b.py", PASSTHROUGH)]
     with validator.audit(paths, jobs=2, unordered=True) as audit:
         assert [next(audit).submission, next(audit).submission] == ["a.py", "b.py"]
     cancel, shown = threading.Event(), []

@@ -35,7 +35,7 @@ assert refused.returncode == 2 and "Cannot join the Ray cluster" in refused.stde
 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
     held = Path(scratch, "held")
     head = start(WITHOUT_OUR_FILES, "--head", "--no-monitor", "--include-dashboard=false", f"--temp-dir={scratch}")
-    second = start([], f"--address={ADDRESS}", HANG_ALWAYS="1", LOG_OF_READS=str(held))
+    second = start([], f"--address={ADDRESS}", HOLD_ALL="1", LOG_OF_READS=str(held))
     audit = subprocess.Popen([*KVET, sys.argv[1], "--ray", ADDRESS])
     while not held.exists():
         assert audit.poll() is None, "the second node was given no job"
