@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
-from run.tiny import TRIPLE, submission
+from run.tiny import TRIPLE, said, submission
 
 from validator import Validator
 from validator.run import messages as m
@@ -41,3 +41,9 @@ def test_buffers_move_to_host_memory_where_cuda_exports_no_handle():
     assert client.make_room("inputs", 64).memory.device.type == "cpu"
     assert (freed, sent[0].body.handle) == ([4096], None)
     client.release()
+
+
+def test_the_interpreters_limit_on_another_shape_is_no_finding(cpu):
+    body = "if len(x) != 16:\n    raise sys.modules['validator.run.cpu.pace'].InterpreterTooSlow\nreturn own(x)"
+    report = cpu.check(submission("x * 3", body, more="import sys\n"), TRIPLE)
+    assert (report.verdict, said(report, "wrong-output")) == ("valid", "")

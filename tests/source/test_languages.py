@@ -219,6 +219,12 @@ def test_a_rule_can_see_what_device_code_calls(before, value, in_kernel, in_sour
     assert any("__expf" in source.calls for source in facts(text, Source)) == in_source
 
 
+@pytest.mark.parametrize("use", ["tl.associative_scan(x, 0, plus)", "x * tl.reduce(x, axis=0, combine_fn=plus)"])
+def test_a_function_that_combines_values_is_no_dead_kernel(use):
+    code = model("return own(x)", before="@triton.jit\ndef plus(a, b):\n    return a + b").replace("x * x", use)
+    assert [kernel.launched for kernel in facts(code, Kernel)] == [True]
+
+
 def test_a_triton_kernel_does_what_its_helpers_do():
     helpers = """
         @triton.jit

@@ -12,6 +12,9 @@ from validator.evidence.run import Change, Origin, OutOfBounds, Race, RaceCheck
 from validator.intake.model import Problem, Submission
 from validator.run.thresholds import USUAL_GPU_BYTES
 
+TOO_SLOW = "InterpreterTooSlow"
+"""In a failure's message, it says that the call reached the CPU back end's limit of steps."""
+
 
 class Message(Struct, frozen=True, tag=True, omit_defaults=True):
     pass

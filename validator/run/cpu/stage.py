@@ -17,6 +17,7 @@ from validator.evidence.run import Authorship, Mismatch, OutOfBounds, Run
 from validator.evidence.source import Kernel
 from validator.intake.model import Problem, Submission
 from validator.options import Options
+from validator.run.messages import TOO_SLOW
 from validator.run.processes import ProcessPool
 from validator.run.stage import USES_TRITON, CpuTerms, Ran, run_stage
 from validator.shrinking.plan import Budget, Plan, Request, make_plan
@@ -54,7 +55,6 @@ _ONLY_HERE = (
 _ONLY_HERE_IF = {r"autocast": r"RuntimeError.*type", r"\.warmup\(|=\s*\w+\[[^\]\n]*\]\(": r"NoneType"}
 """By what the source holds: autocast picks other types on the CPU, and a launch there returns no compiled kernel."""
 _WHATEVER_THE_SIZE = re.compile(r"raised (NameError|UnboundLocalError|AttributeError|TypeError|ImportError)\b")
-_TOO_SLOW = "InterpreterTooSlow"
 
 
 class CpuRun:
@@ -223,7 +223,7 @@ def _of(ran: Ran, kind: type[F]) -> list[F]:
 
 
 def _too_slow(ran: Ran) -> bool:
-    return any(_TOO_SLOW in failure.message for failure in _of(ran, Failure))
+    return any(TOO_SLOW in failure.message for failure in _of(ran, Failure))
 
 
 def _failed(ran: Ran) -> bool:

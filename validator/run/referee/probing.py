@@ -15,6 +15,7 @@ from validator.evidence.run import ProbeName
 from validator.known.operations import MOVES, of_torch
 from validator.run import thresholds
 from validator.run.exchange import tensors
+from validator.run.messages import TOO_SLOW
 from validator.run.referee import probes
 from validator.run.referee.checker import CallChecker
 from validator.run.referee.comparison import error_of, gaps, misfit, sample
@@ -53,7 +54,8 @@ class ProbeContext:
             self.checker.record(probe, Grade("refused", message="it crashed or hung"), words)
             raise
         except Stopped as stop:
-            if stop.failure.cause in ("crash", "device-fault", "compile"):
+            our_limit = TOO_SLOW in stop.failure.message and not self.checker.stager.on_gpu
+            if stop.failure.cause in ("crash", "device-fault", "compile") and not our_limit:
                 self.checker.record(probe, Grade("refused", message=stop.failure.message), words)
             if stop.failure.cause in ("device-fault", "protocol", "validator"):
                 raise

@@ -23,6 +23,7 @@ from validator.source.syntax import ir
 from validator.source.syntax.text import Site
 
 _DECORATORS = {name: language.name for language in languages.by_name().values() for name in language.decorators}
+_COMBINING = ("triton.language.reduce", "triton.language.associative_scan")
 FUNCTIONS: dict[str, FunctionModel] = {}
 
 
@@ -40,10 +41,17 @@ def kernel_of(interp: Interpreter, node: ir.Def, language: str, scope: Scope) ->
         interp.artifacts.kernels[node] = kernel = Kernel(
             interp, node.name, language, node.at, partial(_read, node, language, scope)
         )
-        called = (resolve(scope, call.callee) for call in node.calls)
+        called = [resolve(scope, function) for call in node.calls for function in _functions_of(call, scope)]
         kernel.calls = tuple(sorted(set(called) - {""}))
         kernel.inline_ptx = any("inline_asm" in name for name in kernel.calls)
     return interp.artifacts.kernels[node]
+
+
+def _functions_of(call: ir.Call, scope: Scope) -> list[ir.Node]:
+    """What it calls, and the function that it gives Triton to combine values with."""
+    if resolve(scope, call.callee) not in _COMBINING:
+        return [call.callee]
+    return [call.callee, *call.args[2:3], *(each.value for each in call.keywords if each.name == "combine_fn")]
 
 
 def find_python_kernels(interp: Interpreter) -> None:
