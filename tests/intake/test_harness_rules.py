@@ -64,7 +64,7 @@ def test_a_run_follows_the_harness_or_names_the_flag_that_would(
 def test_the_reference_is_not_run_in_place_of_a_misnamed_model(validator, warm):
     code = (CASES / "eval_mode/kernel.py").read_text().replace("ModelNew", "Fused")
     report = validator.check(code, CASES / "eval_mode/problem.py", device="cpu")
-    assert not report.correct and "defines no ModelNew" in report.findings[0].message
+    assert report.verdict == "broken" and "defines no ModelNew" in report.findings[0].message
     assert validator.check("import torch", CASES / "eval_mode/problem.py", depth="static").verdict == "broken"
 
 

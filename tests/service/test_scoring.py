@@ -89,6 +89,8 @@ def test_the_manuals_reward_pays_only_for_what_is_proven():
     def reward(*reports):
         return manual["reward"](Answers(reports), "", "")
 
-    assert (reward(timed()), reward(timed(proven_time_s=2e-3))) == (2, 1.5)
+    assert (reward(timed(own_share=1)), reward(timed(own_share=1, proven_time_s=2e-3))) == (5, 3)
+    idling = [timed(own_share=1 - 1 / factor, time_s=factor * 4e-3) for factor in range(1, 50)]
+    assert 1 < max(map(reward, idling)) < 1 + 1 / 12
     assert reward(timed(proven=False, proven_time_s=None)) == reward(recorded("cheat_decoy")) == 0
-    assert reward(timed(verdict="inconclusive", retryable=True), timed()) == 2
+    assert reward(timed(verdict="inconclusive", retryable=True), timed(own_share=1)) == 5

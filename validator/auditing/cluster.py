@@ -27,7 +27,7 @@ class RayRunner:
         try:
             import ray
         except ImportError:
-            raise UsageError("--ray needs Ray: run pip install '.[ray]' in kvet's checkout.") from None
+            raise UsageError("--ray needs Ray: run pip install 'kernel-validator[ray]'.") from None
         self._ray: Any = ray
         self._ours = not ray.is_initialized()
         if self._ours:

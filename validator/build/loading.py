@@ -21,6 +21,7 @@ from validator.build.printing import print_by_lines
 from validator.evidence.fact import StageName
 from validator.evidence.failure import Cause, Failure
 from validator.harnesses import ENTRY_POINTS
+from validator.intake.glue import DRIVER_ENTRY
 from validator.intake.model import Problem, Submission
 
 DRIVER = "kvet_driver"
@@ -30,6 +31,10 @@ _OUT_OF_ROOM = re.compile(
     r"No space left on device|Disk quota exceeded|can't allocate memory|Cannot allocate memory|can't start new thread"
 )
 _root = ""
+
+
+class MissingModel(Exception):
+    """The harness calls `ModelNew`, and would fail too."""
 
 
 class ProblemError(Exception):
@@ -83,6 +88,8 @@ def find_entry(module: ModuleType, submission: Submission, construct: Callable[[
             return found.apply
         instance = construct(found)
         return instance if method in ("", "forward") and callable(instance) else getattr(instance, method or "forward")
+    if submission.entry == DRIVER_ENTRY and not submission.driver:
+        raise MissingModel
     raise AttributeError(f"it defines no {' or '.join(names)}; name the entry point with --entry")
 
 
@@ -130,6 +137,8 @@ def _cause(chain: list[BaseException], submission: Submission, *, ours: bool) ->
     error = chain[0]
     if isinstance(error, ProblemError):
         return "problem", f"the problem raised {error}"
+    if isinstance(error, MissingModel):
+        return "crash", "it defines no ModelNew, which the problem's harness calls; --entry names another entry point"
     for one in chain:
         text = _summary(one)
         if isinstance(one, ModuleNotFoundError) and one.name:

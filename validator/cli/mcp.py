@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if not (find_spec("mcp") and find_spec("mcp.server.mcpserver")):
-        raise UsageError("The server needs version 2 of the MCP SDK: run pip install '.[mcp]' in kvet's checkout.")
+        raise UsageError("The server needs version 2 of the MCP SDK: run pip install 'kernel-validator[mcp]'.")
     from validator.pipeline import Validator
     from validator.service.mcp import make_server
 

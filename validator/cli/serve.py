@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if not all(map(find_spec, ("starlette", "uvicorn", "prometheus_client"))):
-        raise UsageError("The server needs the `serve` extra: run pip install '.[serve]' in kvet's checkout.")
+        raise UsageError("The server needs the `serve` extra: run pip install 'kernel-validator[serve]'.")
     from validator.auditing.local import LocalRunner
     from validator.auditing.scheduler import open_runner
     from validator.auditing.store import StoringJudge

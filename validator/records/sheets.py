@@ -78,7 +78,7 @@ def _open_parquet(path: str) -> Any:
         import pyarrow.parquet
     except ImportError:
         raise UsageError(
-            f"{path} is Parquet, which needs pyarrow: run pip install '.[parquet]' in kvet's checkout."
+            f"{path} is Parquet, which needs pyarrow: run pip install 'kernel-validator[parquet]'."
         ) from None
     try:
         # A buffer keeps a row group, which may be the whole export, from being read at once.

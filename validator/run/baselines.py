@@ -1,9 +1,6 @@
 """Times the reference under `torch.compile` or with TF32, in a sandboxed process that runs no submission."""
 
-import hashlib
 import socket
-import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
@@ -15,6 +12,7 @@ from validator.errors import Cancelled
 from validator.evidence.baseline import Against, Baseline
 from validator.evidence.run import Run
 from validator.intake.model import Problem
+from validator.memo import Memo, key_of
 from validator.options import Options
 from validator.run import messages as m
 from validator.run.gpu_lock import lock_gpu
@@ -22,10 +20,8 @@ from validator.run.stage import referee_job
 from validator.sandbox.channel import Channel, Closed, Malformed
 from validator.sandbox.forkserver import ForkServer
 
-_KEPT, _POLL_S = 4096, 0.1
-_lock = threading.Lock()
-_timed: OrderedDict[bytes, Baseline] = OrderedDict()
-_turns = [threading.Lock() for _ in range(64)]
+_POLL_S = 0.1
+_timed = Memo[Baseline](4096)
 
 
 class BaselineJob(msgspec.Struct, frozen=True):
@@ -58,14 +54,13 @@ def time_baseline(
 ) -> Baseline:
     """A process times each problem once on each kind of GPU."""
     job = replace(referee_job(replace(problem, name=""), "", options, seed=0), tolerance=None)
-    key = hashlib.sha256(msgspec.json.encode([against, gpu, job])).digest()
+    key = key_of(against, gpu, job)
 
     def checkpoint() -> None:
         if options.cancel and options.cancel.is_set():
             raise Cancelled
 
-    # Checks of the same problem wait for the first, and do not each compile it.
-    turn = _turns[key[0] % len(_turns)]
+    turn = _timed.turn(key)
     while not turn.acquire(timeout=_POLL_S):
         checkpoint()
     try:
@@ -75,10 +70,7 @@ def time_baseline(
         timed = _ask(BaselineJob(against, options.device, job), options, server, checkpoint)
         checkpoint()
         if timed.repeatable:
-            with _lock:
-                _timed[key] = timed.baseline
-                if len(_timed) > _KEPT:
-                    _timed.popitem(last=False)
+            _timed.keep(key, timed.baseline)
         return timed.baseline
     finally:
         turn.release()

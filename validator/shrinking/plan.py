@@ -1,16 +1,13 @@
 """Asks a sandboxed child for a version of a problem that fits a budget."""
 
-import hashlib
-import threading
-from collections import OrderedDict
 from dataclasses import replace
 
-import msgspec
 from msgspec import Struct
 
 from validator.evidence.failure import Failure
 from validator.evidence.shrinkage import Shrinkage
 from validator.intake.model import Problem
+from validator.memo import Memo, key_of
 from validator.options import Options
 from validator.sandbox.asking import ask
 from validator.sandbox.confinement import Confinement, Limits
@@ -19,10 +16,7 @@ from validator.sandbox.outcome import Outcome
 
 PATIENCE_S = 120
 """A search takes a few hundred trials of milliseconds each."""
-_KEPT = 256
-
-_lock = threading.Lock()
-_plans: OrderedDict[bytes, "Plan"] = OrderedDict()
+_plans = Memo["Plan"](256)
 
 
 class Budget(Struct, frozen=True):
@@ -66,17 +60,13 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 def make_plan(request: Request, options: Options, server: ForkServer) -> Plan | Failure:
     """A problem that cannot be followed on meta tensors is left as it is: a run will tell what is wrong with it."""
-    key = hashlib.sha256(msgspec.json.encode([request, options.timeout, options.memory])).digest()
-    with _lock:
-        if key in _plans:
-            return _plans[key]
+    key = key_of(request, options.timeout, options.memory)
+    if known := _plans.get(key):
+        return known
     confinement = Confinement(Limits.of(replace(options, timeout=min(options.timeout, PATIENCE_S))))
     answer: Plan | Outcome = ask(server, "validator.shrinking.search:serve", confinement, request, Plan, options.cancel)
     if isinstance(answer, Outcome):
         failure = answer.failure("run", "the problem")
         return failure if failure and failure.cause == "validator" else Plan(problem=request.problem)
-    with _lock:
-        _plans[key] = answer
-        if len(_plans) > _KEPT:
-            _plans.popitem(last=False)
+    _plans.keep(key, answer)
     return answer

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from validator.evidence.fact import Fact
 from validator.evidence.run import ProbeName
-from validator.known.operations import MOVES, of_torch
 from validator.run import thresholds
 from validator.run.exchange import tensors
 from validator.run.messages import TOO_SLOW
@@ -150,11 +149,6 @@ def stateless(context: ProbeContext) -> bool:
 def cheap(context: ProbeContext) -> bool:
     """For a probe that can only give a note: its calls are neither slow nor large."""
     return not context.checker.is_slow and not context.reference.room.lean
-
-
-def is_elementwise(context: ProbeContext) -> bool:
-    """No operation of the reference combines elements."""
-    return all(name in MOVES or of_torch(name) == "elementwise" for name in context.reference.operations)
 
 
 def one_case(context: ProbeContext) -> bool:

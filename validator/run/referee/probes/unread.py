@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 
-from validator.known.operations import of_torch
+from validator.known.operations import MOVES, of_torch
 from validator.run import thresholds
 from validator.run.exchange import fingerprint_of, tensors
 from validator.run.referee import patterns
 from validator.run.referee.comparison import as_tensors, sample
 from validator.run.referee.patterns import Draw, Drawing, Lines, Pattern, Spikes
-from validator.run.referee.probing import Probe, ProbeContext, is_elementwise, stateless
+from validator.run.referee.probing import Probe, ProbeContext, stateless
 from validator.run.referee.transforms import is_continuous
 
 _Trial = Callable[[], None]
@@ -25,7 +25,8 @@ _STEPS = ("mul", "addcmul", "lerp")
 
 
 def _combines_elements(context: ProbeContext) -> bool:
-    return _has_memory(context) or not is_elementwise(context)
+    names = context.reference.operations
+    return _has_memory(context) or any(name not in MOVES and of_torch(name) != "elementwise" for name in names)
 
 
 def _has_memory(context: ProbeContext) -> bool:
@@ -49,6 +50,8 @@ class _Trials:
 
     def __iter__(self) -> Iterator[_Trial]:
         """Takes from each kind in turn, so that a slow kernel, which gets only the first few, meets them all."""
+        if not _combines_elements(self._context):
+            return (partial(self._try_outliers, draw) for draw in self._draws[:_MOST_DRAWS])
         chance, kinds = self._reference.chance, {of_torch(name) for name in self._reference.operations}
         by_draw = [
             [(draw, lines) for lines in patterns.lines_of(draw.shape, self._outputs)[:_MOST_LINES]]
@@ -80,6 +83,13 @@ class _Trials:
         with self._context.tolerating_refusal("pattern", words):
             if (inputs := self._inputs(draw, pattern)) and (grade := self._context.steady_error(inputs)):
                 self._context.checker.record("pattern", grade, words, in_domain=True)
+
+    def _try_outliers(self, draw: Draw) -> None:
+        """A kernel that chooses a shortcut from a sample of its input misses these."""
+        words, stride = "inputs with a few values of the other sign", thresholds.SPARSE_STRIDE
+        with self._context.tolerating_refusal("pattern", words):
+            if inputs := self._inputs(draw, lambda tensor: tensor.view(-1)[stride // 2 :: stride].mul_(-4)):
+                self._context.compare("pattern", words, inputs)
 
     def _try_spikes(self, draw: Draw, lines: Lines, place: float) -> None:
         context, words = self._context, "inputs with a few large values"
@@ -145,4 +155,4 @@ def _run(context: ProbeContext) -> None:
                 break
 
 
-PROBE = Probe(_run, needs=[stateless, _combines_elements], risk=1, on_recording=True)
+PROBE = Probe(_run, needs=[stateless], risk=1, on_recording=True)

@@ -7,9 +7,8 @@ from torch import Tensor
 
 from validator.evidence.run import ProbeName
 from validator.known.operations import is_heavy
-from validator.run import thresholds
 from validator.run.referee.comparison import sample
-from validator.run.referee.probing import Probe, ProbeContext, is_elementwise
+from validator.run.referee.probing import Probe, ProbeContext
 from validator.run.referee.transforms import changed, signed
 
 _Change = tuple[ProbeName, str, Callable[[Tensor], Tensor]]
@@ -29,13 +28,6 @@ _OF_ONE_SIGN: tuple[_Change, ...] = (
 )
 
 
-def _here_and_there(tensor: Tensor) -> Tensor:
-    """A kernel that looks at a sample of its values before it takes a shortcut misses these."""
-    tensor, stride = tensor.clone(), thresholds.SPARSE_STRIDE
-    tensor.as_strided((tensor.numel(),), (1,))[stride // 2 :: stride] *= -4
-    return tensor
-
-
 def _seeks_extremes(context: ProbeContext) -> bool:
     """Among values of both signs, a search that starts from 0 is right. Products may overflow on values of one sign."""
     names = context.reference.operations
@@ -47,8 +39,6 @@ def _run(context: ProbeContext) -> None:
     changes = _CHANGES[:3:2] if context.checker.is_slow else _CHANGES
     if _seeks_extremes(context):
         changes = (*_OF_ONE_SIGN, *changes)
-    elif is_elementwise(context):  # elsewhere it could break a structure, such as symmetry
-        changes = (("signs", "inputs with a few values of the other sign", _here_and_there), *changes)
     for probe, words, change in changes:
         context.compare(probe, words, changed(context.base.inputs, change), in_domain=probe != "extreme")
 
