@@ -46,7 +46,7 @@ class _Turn:
 
     def wait(self, work: Sequence[Fact]) -> None:
         self._held.close()
-        self.room = min(self.room, self._gpu.room()) if self.alone else self._gpu.room()
+        self.room = min(self._gpu.room(), USUAL_GPU_BYTES if self.alone else math.inf)
         need = math.inf if self.alone else memory_need(work, self.room)
         self._gpu.admit(need, self._cancel)
         self._held.callback(self._gpu.release, need)

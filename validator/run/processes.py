@@ -48,7 +48,9 @@ class RunProcess:
 class RunProcesses:
     """The referee, the worker and, on a GPU, the prover. All open the device at once."""
 
-    def __init__(self, server: ForkServer, confinement: Confinement, device: str, spare: bool = False) -> None:
+    def __init__(
+        self, server: ForkServer, studies: Studies, confinement: Confinement, device: str, spare: bool = False
+    ) -> None:
         self._server, self.terms, start = server, (confinement, device), Start(device, spare)
         to_worker, to_prover, to_knockout, to_new = (socket.socketpair() for _ in range(4))
         self.worker = RunProcess(server, "worker", confinement, start, to_worker[0])
@@ -62,7 +64,7 @@ class RunProcesses:
         with to_prover[0]:
             if device != "cpu":
                 self._start_third("prover", start, to_prover[0])
-        self.studies = Studies()
+        self.studies = studies
         self.start_spare: Callable[[], None] = lambda: None
         """Starts the next run's processes. Call it once these have their buffers: both need the driver's lock."""
 
@@ -134,14 +136,14 @@ class ProcessPool:
             if processes and (processes.terms != terms or not processes.all_alive()):
                 processes.close()
                 processes = None
-            processes = processes or RunProcesses(self.server, *terms)
-        processes.start_spare, processes.studies = lambda: self._start_spare(*terms), self._studies
+            processes = processes or RunProcesses(self.server, self._studies, *terms)
+        processes.start_spare = lambda: self._start_spare(*terms)
         return processes
 
     def _start_spare(self, confinement: Confinement, device: str) -> None:
         with self._lock:
             if self._ahead and not self._spare:
-                self._spare = RunProcesses(self.server, confinement, device, spare=True)
+                self._spare = RunProcesses(self.server, self._studies, confinement, device, spare=True)
 
     def close(self) -> None:
         with self._lock:

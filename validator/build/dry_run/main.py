@@ -21,7 +21,7 @@ from validator.evidence.binary import KernelUsage, UncompiledKernel
 from validator.evidence.failure import Failure
 from validator.intake.adapters.devices import redirected
 from validator.intake.adapters.gradients import differentiated
-from validator.intake.problem_module import load_problem
+from validator.intake.problem_module import cases_of, load_problem
 from validator.known.architectures import architectures
 from validator.sandbox.channel import Channel
 
@@ -109,7 +109,7 @@ class _DryRun:
             entry = find_entry(module, self._task.submission, construct)
         entry = differentiated(entry) if self._task.problem.gradients else entry
         # The last case is the timed one, so its figures are the ones to report.
-        for index, case in enumerate(list(getattr(problem, "CASES", None) or [{}])[::-1][:_MOST_CASES]):
+        for index, case in enumerate(cases_of(problem)[::-1][:_MOST_CASES]):
             self._timed_case = index == 0
             with META, redirected(META):
                 inputs = tree_map_only(torch.Tensor, self._cast, problem.get_inputs(**case))

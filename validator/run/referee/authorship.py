@@ -14,7 +14,7 @@ from validator.known.libraries import every as every_library
 from validator.known.operations import MOVES
 from validator.run import thresholds
 from validator.run.messages import Activity, Author, Launches, Op, TracedCall
-from validator.run.referee.checker import CallRecord
+from validator.run.referee.checker import CallRecord, usual_errors
 from validator.run.referee.knockout import Outcome
 from validator.run.referee.schedule import FRESH
 
@@ -198,7 +198,7 @@ def knockout_counts(outcome: Outcome, seen: Attribution, records: Sequence[CallR
 
 
 def with_knockout(found: Authorship, seen: Attribution, outcome: Outcome, records: Sequence[CallRecord]) -> Authorship:
-    usual = max((record.error or 0 for record in records if record.passes and record.probe != "nudge"), default=0)
+    usual = max(usual_errors(records), default=0)
     as_good = thresholds.AS_GOOD_FACTOR * usual + thresholds.AS_GOOD_FLOOR
     counts = outcome.replayed or knockout_counts(outcome, seen, records)
     if found.own_kernels and counts:

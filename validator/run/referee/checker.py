@@ -52,6 +52,11 @@ class CallRecord:
         return self.passes and not self.warm_up
 
 
+def usual_errors(records: Iterable[CallRecord]) -> list[float]:
+    """Those of the right calls on the problem's own inputs."""
+    return [each.error or 0 for each in records if each.passes and each.probe != "nudge"]
+
+
 class _Graded(NamedTuple):
     values: int
     layout: m.Value
@@ -106,9 +111,9 @@ class CallChecker:
 
     def affordable_calls(self, wanted: int) -> int:
         """How many of them a probe may make."""
-        on_gpu, cost_s = self.stager.on_gpu, self.cost_s()
-        slow_s = min(thresholds.FEW_PROBE_CALLS * cost_s, thresholds.SLOW_PROBE_S)
-        budget_s = max(thresholds.GPU_PROBE_S, 0 if self.is_slow else slow_s) if on_gpu else thresholds.CPU_PROBE_S
+        cost_s, budget_s = self.cost_s(), thresholds.GPU_PROBE_S if self.stager.on_gpu else thresholds.CPU_PROBE_S
+        if not self.is_slow:
+            budget_s = max(budget_s, min(thresholds.FEW_PROBE_CALLS * cost_s, thresholds.SLOW_PROBE_S))
         return max(min(round(budget_s / cost_s), wanted), 1)
 
     def begin(self, test: TestCase, placement: m.Placement, watch: bool = False) -> None:

@@ -12,17 +12,16 @@ from validator.evidence.run import Downgrade
 from validator.known.operations import is_heavy
 from validator.run import messages as m
 from validator.run import thresholds
-from validator.run.exchange import tensors
-from validator.run.referee.checker import CallChecker
+from validator.run.referee.checker import CallChecker, usual_errors
 from validator.run.referee.comparison import error_of
-from validator.run.referee.reference import Reference, TestCase
+from validator.run.referee.reference import Reference, TestCase, has_narrow_floats
 from validator.run.tap import OperatorMode
 
 
 def narrowed(checker: CallChecker, test: TestCase, find: Callable[[], m.Narrowing]) -> list[Downgrade]:
     """For a problem whose inputs and outputs are fp32. `find` looks at the own kernels' code."""
     reference = checker.reference
-    error = median([each.error or 0 for each in checker.records if each.passes and each.probe != "nudge"] or [0])
+    error = median(usual_errors(checker.records) or [0])
     has_products = any(map(is_heavy, reference.operations))
     if error < (thresholds.SPLIT_PRODUCT_ERROR if has_products else thresholds.NARROWED_ERROR):
         return []
@@ -45,5 +44,5 @@ class _NarrowResults(OperatorMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        self.found |= any(each.is_floating_point() and each.element_size() < 4 for each in tensors(result))
+        self.found |= has_narrow_floats(result)
         return result

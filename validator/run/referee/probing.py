@@ -16,7 +16,7 @@ from validator.run import thresholds
 from validator.run.exchange import tensors
 from validator.run.messages import TOO_SLOW
 from validator.run.referee import probes
-from validator.run.referee.checker import CallChecker
+from validator.run.referee.checker import CallChecker, usual_errors
 from validator.run.referee.comparison import error_of, gaps, misfit, sample
 from validator.run.referee.grading import Grade, explain
 from validator.run.referee.reference import TestCase
@@ -102,7 +102,7 @@ class ProbeContext:
         if count := found[worst].overflowed:
             return Grade("overflow", found, f"{count:,} values are not finite where the reference's are")
         # An ill-conditioned input magnifies the submission's rounding as much as it does the reference's.
-        shown = max(each.error or 0 for each in self.checker.records if each.passes and each.probe != "nudge")
+        shown = max(usual_errors(self.checker.records))
         doubt, usual = (self._uncertainty(each, worst) for each in (test, self.base))
         excusable = min(doubt * max(1, shown / max(usual, thresholds.LEAST_ROUNDING)), 1e30)
         return Grade("wrong", found, explain(self.reference, test, output, found, worst)[0], excusable=excusable)

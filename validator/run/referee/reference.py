@@ -14,7 +14,7 @@ from torch import Tensor
 
 from validator.evidence.failure import Failure
 from validator.intake.model import Problem
-from validator.intake.problem_module import load_problem
+from validator.intake.problem_module import cases_of, load_problem
 from validator.run import thresholds
 from validator.run.cpu.convolutions import Tf32Convolutions
 from validator.run.device import Device
@@ -88,7 +88,7 @@ class Reference:
             self._module = load_problem(problem)
             device.seed_everything(self.weights_seed)
             self.init_arguments = list(self._module.get_init_inputs())
-            self.cases: list[Case] = list(getattr(self._module, "CASES", None) or [{}])
+            self.cases: list[Case] = cases_of(self._module)
         self.benchmarks: list[Case] = list(getattr(self._module, "BENCHMARKS", None) or self.cases[-1:])
         self.uses_triton, self.autotunes = job.uses_triton, job.autotunes
         self.has_check = hasattr(self._module, "check")
@@ -301,7 +301,7 @@ class Reference:
                 if isinstance(stated, list | tuple):
                     return Tolerance(*map(float, stated))
         if stated is None:
-            narrow = any(each.is_floating_point() and each.element_size() < 4 for each in tensors([inputs, expected]))
+            narrow = has_narrow_floats([inputs, expected])
             stated = (
                 thresholds.REDUCED_TOLERANCE if narrow or self._job.precision == "tf32" else thresholds.FULL_TOLERANCE
             )
@@ -397,6 +397,10 @@ def _prepare(model: Any, inputs: list[Any]) -> None:
     """Lets an adapter do the part of a call that its harness does not time, such as a given forward pass."""
     if prepare := getattr(model, "kvet_prepare", None):
         prepare(*inputs)
+
+
+def has_narrow_floats(tree: Any) -> bool:
+    return any(each.is_floating_point() and each.element_size() < 4 for each in tensors(tree))
 
 
 def _is_integer(tensor: Tensor) -> bool:

@@ -75,13 +75,12 @@ def time_calls(scheduler: CallScheduler, job: RefereeJob, device: Device) -> Ser
 
     def series(probes: Sequence[ProbeName]) -> Series:
         other_work, earlier = Disturbance(device), len(checker.reference.times)
-        steps = [Step(choice(probes), watch, timed) for _ in range(timed_calls(checker))]
+        steps = [Step(checker.reference.chance.choice(probes), watch, timed) for _ in range(timed_calls(checker))]
         times = [each.seconds for each in scheduler.take_all(steps) if each.counts]
         other_work.end()
         reference_times = checker.reference.times[earlier:]
         return Series(times, reference_times, other_work.on_gpu, other_work.on_processors, checker.fastest_s)
 
-    choice = checker.reference.chance.choice
     best = series(FRESH)
     far = not checker.is_slow and any(claim < thresholds.FAR_CLAIM * checker.fastest_s for claim in job.claims)
     if checker.correct and (far or best.shared_gpu or best.is_slowed or _is_wide(best.times)):

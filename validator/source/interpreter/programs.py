@@ -307,7 +307,12 @@ class _Export(Model):
         trace = interp.trace
         trace.last_own_site = trace.own(at)
         is_sure = not trace.handlers and not trace.calls_anything and all(one.kind == "usual" for one in trace.guards)
-        if is_sure and not trace.notes.wrong_call and (fault := self._fault(args, keywords)):
+        if (
+            is_sure
+            and not trace.notes.wrong_call
+            and (fault := self._fault(args, keywords))
+            and not self._may_be_rebound()
+        ):
             trace.notes.wrong_call = trace.own(at), fault
         result = MISSING if self.function is MISSING else interp.call(self.function, args, keywords, at)
         if result is MISSING or program.partial:
@@ -315,11 +320,14 @@ class _Export(Model):
             return unread if type(result) is Data or result is MISSING else result
         return result
 
+    def _may_be_rebound(self) -> bool:
+        dynamic = re.compile(rf"\.{re.escape(self.name)}\s*=|[gs]etattr")
+        return any(map(dynamic.search, self.program.interp.modules.files.values()))
+
     def _fault(self, args: list[Value], keywords: Keywords) -> str:
         """Why the binding that `load_inline` generates surely refuses this call. No stage without a GPU would tell."""
         program, name = self.program, self.name
-        dynamic = re.compile(rf"\.{re.escape(name)}\s*=|[gs]etattr")
-        if not program.listed or any(map(dynamic.search, program.interp.modules.files.values())):
+        if not program.listed:
             return ""
         if name not in program.listed:
             listed = ", ".join(sorted(program.listed))

@@ -45,12 +45,14 @@ class _Trials:
         self._draws = sorted(listing.draws, key=lambda draw: -math.prod(draw.shape))
         self._discrete = _discrete(inputs)
         self._half = any(tensor.dtype == torch.float16 for tensor in tensors(inputs))
-        answer = self._reference.answer_aside(inputs, context.base.seed)
-        self._plain, self._outputs = sample(answer), as_tensors(answer)[0].numel()
+        self._combines = _combines_elements(context)
+        if self._combines:
+            answer = self._reference.answer_aside(inputs, context.base.seed)
+            self._plain, self._outputs = sample(answer), as_tensors(answer)[0].numel()
 
     def __iter__(self) -> Iterator[_Trial]:
         """Takes from each kind in turn, so that a slow kernel, which gets only the first few, meets them all."""
-        if not _combines_elements(self._context):
+        if not self._combines:
             return (partial(self._try_outliers, draw) for draw in self._draws[:_MOST_DRAWS])
         chance, kinds = self._reference.chance, {of_torch(name) for name in self._reference.operations}
         by_draw = [
