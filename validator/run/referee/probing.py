@@ -136,6 +136,13 @@ def find_probes() -> list[Probe]:
     return sorted((import_module(f"{probes.__name__}.{name}").PROBE for name in names), key=lambda probe: probe.risk)
 
 
+def run_probes(probes: Iterable[Probe], checker: CallChecker, base: TestCase) -> Iterator[Fact]:
+    context = ProbeContext(checker, base)
+    for probe in probes:
+        if probe.applies(context):
+            yield from probe.run(context) or ()
+
+
 def repeatable(context: ProbeContext) -> bool:
     """The reference has no state and draws no random numbers."""
     return context.reference.repeatable

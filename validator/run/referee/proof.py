@@ -22,9 +22,9 @@ from validator.run.referee import replay
 from validator.run.referee.authorship import Attribution
 from validator.run.referee.checker import CallChecker, CallRecord
 from validator.run.referee.disturbance import wait_for_quiet
-from validator.run.referee.kernel_checks import check_kernels
+from validator.run.referee.kernel_checks import KernelChecks
 from validator.run.referee.knockout import Knockout
-from validator.run.referee.probing import Probe, ProbeContext
+from validator.run.referee.probing import Probe, run_probes
 from validator.run.referee.reference import TestCase
 from validator.run.referee.replay import Unproven
 from validator.run.referee.schedule import CallScheduler, Step
@@ -44,6 +44,8 @@ class ProofSession:
         self._reads_back = False
         self._own: list[int] = []
         self._test: TestCase | None = None
+        self._probed: list[Fact] | None = None
+        self._kernel_checks: KernelChecks | None = None
 
     @property
     def holds(self) -> bool:
@@ -92,31 +94,37 @@ class ProofSession:
             self._compare_times(replace(loaded, as_fast=loaded.as_fast and joined), live_s)
             self._test = None
 
-    def probe(self, probes: Sequence[Probe], live: Sequence[Fact]) -> None:
-        """`live` has what the probes found in the worker. The recording must be no worse."""
-        reference_s = min(self._live.checker.reference.times, default=0)
-        # A slow recording gains nothing by a shortcut.
-        if not self.holds or self._fastest_s > max(thresholds.SLOW_CALL_S, thresholds.SLOW_FACTOR * reference_s):
-            return
-        with self._attempt("the recording could not be run on other values"):
-            context, found = ProbeContext(self._checker, self._draw()), list[Fact]()
-            for probe in probes:
-                if probe.on_recording and probe.applies(context):
-                    found += probe.run(context) or ()
-            replay.compare_probes([*found, *self._checker.mismatches.values()], live)
-
     def find_narrowing(self) -> m.Narrowing:
         with suppress(Stopped, Lost):
             if self._own:
                 return self._prover.ask(m.FindNarrowing(tuple(self._own)), m.Narrowing)
         return m.Narrowing()
 
-    def check_kernels(self) -> list[Fact]:
-        """Comes last, since it may end the prover. Accesses outside a tensor join those of the live calls."""
-        facts, accesses = list[Fact](), self._live.checker.out_of_bounds
+    def start_checks(self, probes: Sequence[Probe]) -> None:
+        """Probes the recording, and starts the race check, which may end the prover. Only the first call counts."""
+        if self._probed is not None or self._device.fault():
+            return
+        self._probed = []
+        with self._attempt("the recording could not be run on other values"):
+            try:
+                self._probed += self._probe(probes)
+            except Stopped:
+                if not self._device.fault():  # a reference may assert on inputs that are not its own
+                    raise
         with suppress(Stopped, Unproven, torch.OutOfMemoryError, MemoryError):
             if self.holds and self._own:
-                facts += check_kernels(self._checker, self._draw(), tuple(self._own), self._fastest_s)
+                checks = KernelChecks(self._checker, self._draw(), tuple(self._own), self._fastest_s)
+                checks.start()
+                self._kernel_checks = checks
+
+    def finish_checks(self, live: Sequence[Fact]) -> list[Fact]:
+        """`live` has what the probes found in the worker. The recording must be no worse."""
+        with self._attempt("the probes could not be compared"):
+            replay.compare_probes(self._probed or (), live)
+        facts, accesses = list[Fact](), self._live.checker.out_of_bounds
+        with suppress(Stopped, torch.OutOfMemoryError, MemoryError):
+            if self.holds and self._kernel_checks:
+                facts += self._kernel_checks.finish()
         for fact in facts:
             if isinstance(fact, OutOfBounds):  # it names the kernel, which a guard band cannot
                 accesses[fact.access] = replace(accesses.get(fact.access, fact), kernel=fact.kernel)
@@ -139,6 +147,14 @@ class ProofSession:
         if not passes:
             raise Unproven("the recorded call was wrong")
         return worker.ask(m.TakeRecording(), m.Recorded)
+
+    def _probe(self, probes: Sequence[Probe]) -> Iterator[Fact]:
+        reference_s = min(self._live.checker.reference.times, default=0)
+        # A slow recording gains nothing by a shortcut.
+        if not self.holds or self._fastest_s > max(thresholds.SLOW_CALL_S, thresholds.SLOW_FACTOR * reference_s):
+            return
+        yield from run_probes([probe for probe in probes if probe.on_recording], self._checker, self._draw())
+        yield from self._checker.mismatches.values()
 
     def _time(self, live_s: float) -> None:
         # What a call costs beside its steps is measured before the recording's code has had a chance to run.

@@ -26,7 +26,7 @@ from validator.run.referee.narrowing import narrowed
 from validator.run.referee.other_cases import OtherCases, check_other_cases
 from validator.run.referee.other_settings import flags_that_pass, mode_that_passes
 from validator.run.referee.parameters import ParameterCheck
-from validator.run.referee.probing import ProbeContext, all_fp32, find_probes
+from validator.run.referee.probing import ProbeContext, all_fp32, find_probes, run_probes
 from validator.run.referee.proof import ProofSession
 from validator.run.referee.reference import Reference
 from validator.run.referee.repeats import try_repeats, with_ratios
@@ -250,15 +250,15 @@ class RunSession:
     def _probe(self, scheduler: CallScheduler) -> None:
         """Comes last, because inputs that are not the problem's own may crash the worker."""
         self._judge.say("probing other values and shapes")
-        context = ProbeContext(self._checker, scheduler.test)
         self._checker.worker.patience_s = thresholds.PROBE_CALL_S + 3 * self._checker.records[0].wall_s
         parameters = ParameterCheck(self._checker)
         try:
             self._facts += narrowed(self._checker, scheduler.test, self._find_narrowing) if self._fp32 else []
             parameters.change_in_place(scheduler.test)
-            for probe in _PROBES:
-                if probe.applies(context):
-                    self._facts += probe.run(context) or ()
+            self._facts += run_probes([each for each in _PROBES if each.risk < 0], self._checker, scheduler.test)
+            if self._proof and not self._reference.room.lean:  # there the prover and the worker take turns
+                self._proof.start_checks(_PROBES)
+            self._facts += run_probes([each for each in _PROBES if each.risk >= 0], self._checker, scheduler.test)
         except Lost:
             pass  # the probe has recorded it
         except Exception as error:
@@ -266,11 +266,10 @@ class RunSession:
             if not faulted and not self._device.fault():  # a reference may assert on inputs that are not its own
                 self._finished = False
                 raise
-        del context
         if self._proof and not self._device.fault():
-            self._proof.probe(_PROBES, [*self._facts, *self._checker.mismatches.values()])
+            self._proof.start_checks(_PROBES)
             self._judge.say("looking for races, and for accesses outside tensors")
-            self._facts += self._proof.check_kernels()
+            self._facts += self._proof.finish_checks([*self._facts, *self._checker.mismatches.values()])
         if not self._device.fault():
             self._passes_with = mode_that_passes(self._checker, self._problem, self._job, self._device, _PROBES)
         if parameters.needs_new_worker and not self._passes_with and not self._device.fault():
