@@ -22,6 +22,15 @@ DEFAULT_SIZE = "4G"
 _CHECKSUMS = "checksums"
 
 
+def lasting_folder(name: str) -> Path | None:
+    """A folder in the user's cache, if that can be written."""
+    base = os.environ.get("KVET_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kvet")
+    folder = Path(base, name).absolute()
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else None
+
+
 class Cache:
     def __init__(self, root: Path, size: int) -> None:
         self.root, self.size = root, size
@@ -29,11 +38,7 @@ class Cache:
     @classmethod
     def default(cls) -> "Cache":
         size = parse_size(os.environ.get("KVET_CACHE_SIZE") or DEFAULT_SIZE)
-        base = os.environ.get("KVET_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kvet")
-        root = Path(base, f"build-{FORMAT}").absolute()
-        with contextlib.suppress(OSError):
-            root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return cls(root if os.access(root, os.W_OK) else _for_this_process(), size)
+        return cls(lasting_folder(f"build-{FORMAT}") or _for_this_process(), size)
 
     @contextlib.contextmanager
     def entry(self, key: str, make: Callable[[Path], None], checkpoint: Callable[[], None]) -> Iterator[Path]:
@@ -84,7 +89,8 @@ class Cache:
 
     def _make(self, folder: Path, make: Callable[[Path], None]) -> bool:
         draft = folder.with_suffix(".draft")
-        draft.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):  # `exist_ok` raises too, if its maker renames it just then
+            draft.mkdir(parents=True)
         with _locked(draft, fcntl.LOCK_EX) as held:
             if not held:
                 return False

@@ -1,9 +1,11 @@
 """Whether a run can work on this machine, for `kvet doctor`."""
 
 import socket
+from contextlib import closing
 
 from validator.build.session import child_confinement
 from validator.options import Options, has_gpu
+from validator.run.processes import ProcessPool
 from validator.run.race_tools import NOT_INSTALLED, find_sanitizer
 from validator.sandbox.channel import Channel, Closed
 from validator.sandbox.forkserver import ForkServer
@@ -16,8 +18,8 @@ def describe(server: ForkServer | None = None) -> list[Line]:
     if not has_gpu():
         return [("GPU", False, "there is no NVIDIA driver; --device cpu still runs C++ and Triton kernels")]
     if server is None:
-        with ForkServer() as own:
-            return describe(own)
+        with closing(ProcessPool(cpu=False, ahead=False)) as pool:
+            return describe(pool.server)
     ours, theirs = socket.socketpair()
     confinement = child_confinement(Options(timeout=120), gpu=True)
     with Channel(ours) as channel, server.start("validator.run.self_test:main", confinement, [theirs]) as job:

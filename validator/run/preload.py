@@ -2,9 +2,11 @@
 
 import gc
 import os
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 from unittest.mock import patch
 
 from validator.options import has_gpu
@@ -24,6 +26,9 @@ _OURS_LATE = ("validator.build.dry_run.main",)
 def preload() -> None:
     """For one check, which would wait longer for the late imports here than where they overlap with other work."""
     _import(_OURS, _TRITON)
+    # A job can write no bytecode, so theirs is made here, once.
+    if sys.pycache_prefix and (late := find_spec(_LATE[0])) and not os.path.exists(late.cached or ""):
+        preload_all()
 
 
 def preload_all() -> None:

@@ -1,11 +1,14 @@
 """Starts the sandboxed processes of a run: the referee, the worker, the prover and the knock-out worker."""
 
+import os
 import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from importlib.util import find_spec
 
+from validator.build.cache import lasting_folder
 from validator.build.session import child_confinement
 from validator.options import Options
 from validator.run.messages import Start
@@ -118,12 +121,20 @@ def _outlasting(confinement: Confinement) -> Confinement:
     return replace(confinement, limits=replace(confinement.limits, timeout=confinement.limits.timeout * 1.1 + 2))
 
 
+def _bytecode_settings() -> dict[str, str]:
+    """Many images hold torch without bytecode, and forbid writing it. Each check would compile torch for seconds."""
+    torch = find_spec("torch")
+    if not (torch and torch.cached) or os.path.exists(torch.cached) or not (folder := lasting_folder("bytecode")):
+        return {}
+    return {"PYTHONPYCACHEPREFIX": str(folder), "PYTHONDONTWRITEBYTECODE": ""}
+
+
 class ProcessPool:
     """A fork server that has imported torch. With `ahead`, it also keeps the next run's processes ready."""
 
     def __init__(self, *, cpu: bool, ahead: bool) -> None:
         preload = f"validator.run.preload:{'preload_all' if ahead else 'preload'}"
-        self.server = ForkServer(preload, {"TRITON_INTERPRET": "1"} if cpu else {})
+        self.server = ForkServer(preload, _bytecode_settings() | ({"TRITON_INTERPRET": "1"} if cpu else {}))
         self._ahead = ahead
         self._spare: RunProcesses | None = None
         self._studies = Studies()

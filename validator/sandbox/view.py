@@ -72,7 +72,7 @@ def standard_view(private: Iterable[str]) -> View:
         real = os.path.realpath(folder)
         return any(within(path, real) for path in kept_out)
 
-    folders = {*sys.path, *_library_folders(), *_imported_packages()}
+    folders = {*sys.path, sys.pycache_prefix or "", *_library_folders(), *_imported_packages()}
     folders.update(part for name in _SEARCH_PATHS for part in os.environ.get(name, "").split(":"))
     for prefix in {sys.prefix, sys.base_prefix, sys.exec_prefix, sys.base_exec_prefix}:
         folders.update([prefix, *(os.path.join(prefix, part) for part in _PREFIX_PARTS)])
