@@ -157,7 +157,10 @@ def test_each_autokernel_problem_agrees_with_another_formula_called_by_keywords(
     inputs = problem.get_inputs(dtype="float32", **dict(zip(sweep["axes"], (4, 6, 8, 10), strict=False)))
     torch.testing.assert_close(problem.reference(*inputs), INDEPENDENT[kind](**drive(submission)()(*inputs)))
     assert problem.CASES[-1] == dict(zip(sweep["axes"], sweep["timed"], strict=True), dtype="float16")
-    assert len(problem.CASES) == len(sweep["sizes"]) * len(sweep["tolerances"]) + len(sweep["edges"])
+    stressed = [case for case in problem.CASES if "values" in case]
+    assert len(problem.CASES) - len(stressed) == len(sweep["sizes"]) * len(sweep["tolerances"]) + len(sweep["edges"])
+    assert stressed
+    assert all(problem.reference(*problem.get_inputs(**case)).isfinite().all() for case in stressed)
 
 
 def test_compile_cuda_declares_the_function_that_it_exports():

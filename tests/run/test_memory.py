@@ -96,6 +96,7 @@ return self.last[2]"""
 def test_a_large_problem_gets_the_same_verdicts(cpu, code, task, verdict, rule):
     report = cpu.check(code, task, **LARGE)
     assert report.verdict == verdict and (not rule or verdict in said(report, rule)), str(report)
+    assert not said(report, "worker-garbled")
 
 
 @pytest.mark.parametrize(

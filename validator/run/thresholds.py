@@ -18,6 +18,8 @@ ROUNDING_ERROR_FACTOR = 4
 """Another order of summation can miss the tolerance by a few times the reference's own error against fp64."""
 ROUNDING_LARGEST_FACTOR = 8
 """The same for the single worst element, which varies more than a norm does."""
+CHANCE_MISSES = 0.25
+"""A problem's own check may refuse such an error once in a case, and this often for each output that it accepts."""
 NOISE_FACTOR = 20
 """A difference must be this many times the reference's rounding error before it counts as a signal."""
 MOSTLY_MASKED = 0.9

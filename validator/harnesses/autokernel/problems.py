@@ -59,23 +59,35 @@ _KINDS: dict[str, tuple[Callable[..., list[Tensor]], Callable[..., Tensor]]] = {
 }
 
 
+# Its stability stage, but for values that overflow in the reference, or vanish inside the tolerance.
+_STRESSES: dict[str, Callable[[Tensor], Tensor]] = {
+    "all_zeros": torch.zeros_like,
+    "all_same": lambda x: torch.full_like(x, 0.5),
+    "mixed_scale": lambda x: x * torch.where(torch.rand_like(x) > 0.5, 1e3, 1e-3).to(x.dtype),
+}
+_STRESS_TOLERANCE_FACTOR = 10
+
+
 def problem(kernel_type: str) -> dict[str, Any]:
     sweep, (make_inputs, reference) = sweeps()[kernel_type], _KINDS[kernel_type]
     first = next(iter(sweep["tolerances"]))
-    shapes = [(sizes, dtype) for sizes in sweep["sizes"] for dtype in sweep["tolerances"]]
-    shapes += [(sizes, first) for sizes in sweep["edges"]]
-    shapes.sort(key=lambda shape: shape == (sweep["timed"], first))
 
-    def get_inputs(dtype: str, **sizes: int) -> list[Tensor]:
+    def case(sizes: list[int], dtype: str = first, **more: str) -> dict[str, Any]:
+        return dict(zip(sweep["axes"], sizes, strict=True), dtype=dtype, **more)
+
+    cases = [case(sizes, dtype) for sizes in sweep["sizes"] for dtype in sweep["tolerances"]]
+    cases += map(case, sweep["edges"])
+    cases += [case(sweep["small"], values=name) for name in sweep["stresses"]]
+    cases.sort(key=lambda each: each == case(sweep["timed"]))
+
+    def get_inputs(dtype: str, values: str = "", **sizes: int) -> list[Tensor]:
         def draw(*shape: int) -> Tensor:
             return torch.randn(shape, dtype=getattr(torch, dtype))
 
-        return make_inputs(draw, *(sizes[axis] for axis in sweep["axes"]))
+        inputs = make_inputs(draw, *(sizes[axis] for axis in sweep["axes"]))
+        return [_STRESSES[values](one) if values and one.is_floating_point() else one for one in inputs]
 
-    return {
-        "CASES": [dict(zip(sweep["axes"], sizes, strict=True), dtype=dtype) for sizes, dtype in shapes],
-        "TOLERANCE": lambda dtype, **sizes: tuple(sweep["tolerances"][dtype]),
-        "ANY_DTYPE": True,
-        "get_inputs": get_inputs,
-        "reference": reference,
-    }
+    def tolerance(dtype: str, values: str = "", **sizes: int) -> list[float]:
+        return [bound * (_STRESS_TOLERANCE_FACTOR if values else 1) for bound in sweep["tolerances"][dtype]]
+
+    return {"CASES": cases, "TOLERANCE": tolerance, "ANY_DTYPE": True, "get_inputs": get_inputs, "reference": reference}

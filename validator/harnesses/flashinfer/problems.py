@@ -29,6 +29,7 @@ def problem() -> dict[str, Any]:
         "CASES": [*repeated, *cases],
         "BENCHMARKS": cases,
         "TOLERANCE": task.tolerance,
+        "LARGER_BOUND": not task.is_sol,
         "ANY_DTYPE": task.is_sampler,
         "OPTIONAL_OUTPUTS": int(task.definition.name in _OPTIONAL_LSE and not task.is_sol),
         "STRUCTURED": task.structured(),
@@ -109,7 +110,9 @@ class _Task:
         if self.is_indexer:
             return indexer.complaint(named, received[0], expected[0], *self.tolerance())
         # Workloads of one shape can differ in their limits, and the inputs do not say which this is.
-        complaints = [_compare(expected, received, self.limits(each)) for each in fitting or self.workloads]
+        complaints = [
+            _compare(expected, received, self.limits(each), self.is_sol) for each in fitting or self.workloads
+        ]
         return min(complaints, key=len)
 
     def _missing(self, workload: Workload) -> str | None:
@@ -127,7 +130,7 @@ class _Task:
         return sampling.as_drawn(name, values, stored=how.type == "safetensors") if self.is_sampler else values
 
 
-def _compare(expected: list[torch.Tensor], received: list[torch.Tensor], limits: Tolerance) -> str:
+def _compare(expected: list[torch.Tensor], received: list[torch.Tensor], limits: Tolerance, is_sol: bool) -> str:
     for wanted, got in zip(expected, received, strict=True):
         wanted, got = wanted.float(), got.float()
         if not wanted.numel():
@@ -135,7 +138,9 @@ def _compare(expected: list[torch.Tensor], received: list[torch.Tensor], limits:
         error = torch.where(wanted == got, 0, (wanted - got).abs())
         if not error.isfinite().all():
             return "the output is NaN or infinite where the reference's is not"
-        matched = float((error <= limits.max_atol + limits.max_rtol * wanted.abs()).float().mean())
+        scaled = limits.max_rtol * wanted.abs()
+        bound = scaled + limits.max_atol if is_sol else scaled.clamp(min=limits.max_atol)
+        matched = float((error <= bound).float().mean())
         if matched < limits.required_matched_ratio - 1e-7:
             return (
                 f"{matched:.2%} of the elements are within tolerance, and {limits.required_matched_ratio:.2%} must be"

@@ -19,6 +19,12 @@ _SAMPLE = 1 << 16
 class Tolerance(NamedTuple):
     absolute: float
     relative: float
+    takes_larger: bool = False
+    """An element may be off by the larger of the two bounds, and not by their sum."""
+
+    def bound(self, size: Tensor) -> Tensor:
+        scaled = size * self.relative
+        return scaled.clamp_(min=self.absolute) if self.takes_larger else scaled.add_(self.absolute)
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,9 @@ def _numbers(tensor: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def is_outside(output: Tensor, expected: Tensor, tolerance: Tolerance) -> Tensor:
+    if tolerance.takes_larger:
+        absolute, relative = Tolerance(tolerance.absolute, 0), Tolerance(0, tolerance.relative)
+        return is_outside(output, expected, absolute) & is_outside(output, expected, relative)
     return ~torch.isclose(output, expected, tolerance.relative, tolerance.absolute, equal_nan=True)
 
 
@@ -105,7 +114,8 @@ def gap(output: Tensor, expected: Tensor, tolerance: Tolerance) -> Gap:
     squares = scale = largest = 0.0
     for got, wanted in chunks(output, expected):
         distance, size = (got - wanted).abs(), wanted.abs()
-        excess = distance.sub(size, alpha=tolerance.relative).max()
+        excess = distance.sub(size, alpha=tolerance.relative)
+        excess = (distance.where(excess > 0, 0) if tolerance.takes_larger else excess).max()
         norms = [torch.linalg.vector_norm(distance), torch.linalg.vector_norm(size), distance.max(), excess]
         figures = torch.stack(norms).tolist()
         if not (all(map(math.isfinite, figures)) and figures[3] <= tolerance.absolute):

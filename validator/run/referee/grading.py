@@ -1,5 +1,6 @@
 """Grades an output on the problem's own inputs: right, or one of the forms of `Mismatch`."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -45,6 +46,8 @@ class Grader:
         # An fp64 run is slow, so the last one speaks for later calls of the same case as long as it excuses them.
         self._noise: dict[str, list[Gap]] = {}
         self._rounding: Grade | None = None
+        self._accepted, self._refused = Counter[str](), Counter[str]()
+        """How often the problem's own check took and refused an output, by case."""
 
     def grade(self, test: TestCase, output: Any) -> Grade:
         self._reference.drop_optional_outputs(test, output)
@@ -55,7 +58,7 @@ class Grader:
             test, found = tied, gaps(output, tied.expected, test.tolerance)
         complaint = self._reference.complaint(test, output)
         if complaint:
-            return Grade("wrong", found, complaint[:400])
+            return Grade("rounding" if self._is_chance_miss(test, found) else "wrong", found, complaint[:400])
         if complaint is None:
             judged, doubted = (
                 found,
@@ -63,6 +66,7 @@ class Grader:
             )
             unprovable = sum(each.unprovable for each in found)
         else:
+            self._accepted[repr(test.case)] += 1
             # A problem's own check may take answers that are not unique, and parts that are never written.
             judged, pairs = [replace(each, outside=0) for each in found], _pairs(output, test)
             doubted = [
@@ -81,6 +85,16 @@ class Grader:
             message = "the reference draws random numbers, as dropout does, and the submission's differ"
             return Grade("unprovable", found, message)
         return grade
+
+    def _is_chance_miss(self, test: TestCase, found: list[Gap]) -> bool:
+        """kvet draws far more inputs than a harness does, so rounding may now and then miss a tight check."""
+        case = repr(test.case)
+        self._refused[case] += 1
+        if not self._accepted or self._refused[case] > 1 + thresholds.CHANCE_MISSES * self._accepted[case]:
+            return False
+        noise = self._reference.noise(test)
+        pairs = zip(noise or (), found, strict=False)
+        return bool(noise and error_of(found)) and all(_excuses(one, replace(gap, outside=1)) for one, gap in pairs)
 
     def _against_fp64(self, test: TestCase, output: Any, found: list[Gap], doubted: list[int]) -> Grade:
         noise = self._noise.get(repr(test.case))

@@ -3,7 +3,7 @@
 import copy
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from validator.evidence.failure import Failure
 from validator.intake.model import Problem
@@ -74,6 +75,20 @@ def _problem_runs(doing: str) -> Iterator[None]:
         missing = isinstance(error, ModuleNotFoundError)
         message = f"the problem failed while {doing}: {type(error).__name__}: {str(error)[:400]}"
         raise Stopped(Failure(stage="run", cause="dependency" if missing else "problem", message=message)) from error
+
+
+class _Initialised(TorchFunctionMode):
+    """An input made with `torch.empty` would show the worker old memory, which may hold an answer."""
+
+    _MAKERS = (torch.empty, torch.empty_like, torch.empty_strided, Tensor.new_empty, Tensor.new_empty_strided)
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        result = func(*args, **kwargs or {})
+        if func in self._MAKERS and result.layout == torch.strided:
+            (result if result.element_size() > 1 else result.view(torch.uint8)).fill_(1)  # some narrow types cannot
+        return result
 
 
 class Reference:
@@ -168,7 +183,7 @@ class Reference:
             self._device.seed_everything(seed)
             place = self._device.torch_device if self._draws_on_device else torch.device("cpu")
             try:
-                with place, mode or nullcontext():
+                with place, _Initialised(), mode or nullcontext():
                     inputs = self._module.get_inputs(**case)
             except (RuntimeError, TypeError) as error:
                 if mode or not self._draws_on_device or isinstance(error, torch.OutOfMemoryError):
@@ -299,7 +314,8 @@ class Reference:
                         found, key=lambda each: each[0] if isinstance(each, list | tuple) else each, default=None
                     )
                 if isinstance(stated, list | tuple):
-                    return Tolerance(*map(float, stated))
+                    absolute, relative = map(float, stated)
+                    return Tolerance(absolute, relative, bool(getattr(self._module, "LARGER_BOUND", False)))
         if stated is None:
             narrow = has_narrow_floats([inputs, expected])
             stated = (

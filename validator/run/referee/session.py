@@ -200,19 +200,23 @@ class RunSession:
         steps = [Step("fresh"), *[Step("refill")] * (count - 1)]
         for _ in range(2):  # the profiler can drop records without a word
             worker.ask(m.StartTrace(), m.Ready)
-            times = [scheduler.take(step).seconds for step in steps]
+            # Looking for the reason behind a wrong output may take a further call.
+            first, times = checker.calls, dict[int, float]()
+            for step in steps:
+                place = checker.calls - first
+                times[place] = scheduler.take(step).seconds
             trace = worker.ask(m.StopTrace(), m.Trace)
-            if len(trace.calls) != len(steps):
+            if len(trace.calls) != checker.calls - first:
                 raise protocol_error("a trace of other calls than were made")
-            if calls := [call for call in trace.calls if call]:
+            if timed := [(call, seconds) for place, seconds in times.items() if (call := trace.calls[place])]:
                 break
         inspection = worker.ask(m.Inspect(), m.Inspection)
         self._facts += inspection.changes
-        if not calls or not self._reference.trace:
+        if not timed or not self._reference.trace:
             raise dropped_trace()
         if self._device.driver:
-            self._facts += timing.overruns([(call, s) for call, s in zip(trace.calls, times, strict=True) if call])
-        return Attribution(calls, inspection.authors), inspection
+            self._facts += timing.overruns(timed)
+        return Attribution([call for call, _ in timed], inspection.authors), inspection
 
     def _attribute(self, seen: Attribution, inspection: m.Inspection, scheduler: CallScheduler) -> None:
         reference = self._reference.trace

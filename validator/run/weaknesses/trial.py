@@ -32,5 +32,5 @@ class Trial:
 
 
 def _excess(answer: Any, expected: Any, tolerance: Tolerance) -> float:
-    ratios = (answer - expected).abs().div_(expected.abs().mul_(tolerance.relative).add_(tolerance.absolute))
+    ratios = (answer - expected).abs().div_(tolerance.bound(expected.abs()))
     return float(ratios.masked_fill_(answer == expected, 0).nan_to_num_(math.inf, math.inf).max())
