@@ -13,7 +13,7 @@ from validator.evidence.physics import Work
 from validator.options import Options
 from validator.run import shortage
 from validator.run.device import Device
-from validator.run.exchange import Exchange, rebuild
+from validator.run.exchange import Exchange, fingerprint_of, rebuild
 from validator.run.referee import comparison
 from validator.run.referee.room import Drawn, Room
 from validator.run.referee.transforms import changed
@@ -116,3 +116,12 @@ def test_a_run_through_the_host_never_convicts_for_its_own_buffers(monkeypatch, 
 def test_a_run_through_the_host_gets_the_same_verdicts(cpu, monkeypatch, formula, verdict):
     monkeypatch.setattr("validator.run.cpu.stage.run_stage", partial(run_stage, through_host=True))
     assert cpu.check(submission(formula), TRIPLE, **LARGE).verdict == verdict
+
+
+@pytest.mark.parametrize("size", [0, 3, 4078, 1 << 16])
+def test_a_fingerprint_tells_apart_any_change_and_any_order(size):
+    values = torch.rand(size + 1, generator=torch.Generator().manual_seed(size))[1:]
+    assert fingerprint_of([values]) == fingerprint_of([values.clone()])
+    swapped = torch.cat([values[2:4], values[:2], values[4:]])
+    others = [-values, values.flip(0), values.roll(2), swapped, torch.cat([values[:-1], values[-1:] * 1.001])]
+    assert not size or fingerprint_of([values]) not in [fingerprint_of([other]) for other in others]

@@ -16,6 +16,8 @@ from validator.run.messages import DType, Group, Opaque, Plain, Slot, Value
 
 _ALIGNMENT = 256
 _MAX_DEPTH = 16
+_FOLD = 2039
+"""A fingerprint adds up the words that lie so far apart. It is a prime, so that no tensor's rows line up with it."""
 
 
 class Exchange:
@@ -111,21 +113,14 @@ def differs(one: Tensor, other: Tensor) -> Tensor:
 
 
 def fingerprint_of(some: Sequence[Tensor]) -> int:
-    """Equal for equal bits in memory, and else almost never."""
-    sums = []
-    for tensor in some:
-        memory = bytes_of(tensor)
+    """Within one process: equal for equal bits in memory, and else almost never."""
+    marks = []
+    for memory in map(bytes_of, some):
         memory = memory.clone() if memory.storage_offset() % 8 else memory
-        whole = memory.numel() // 8 * 8
-        words = memory[:whole].view(torch.int64)
-        sums += [
-            words.sum(),
-            words[::3].sum(),
-            words[::7].sum(),
-            words[: len(words) // 2].sum(),
-            *memory[whole:].long(),
-        ]
-    return hash(tuple(torch.stack([each.to(sums[0].device) for each in sums]).tolist() if sums else ()))
+        whole = memory.numel() - memory.numel() % (8 * _FOLD)
+        sums = memory[:whole].view(torch.int64).view(-1, _FOLD).sum(0)
+        marks.append(torch.cat([sums.view(torch.uint8), memory[whole:]]).cpu().numpy().tobytes())
+    return hash(tuple(marks))
 
 
 def lay_out(tree: Any) -> tuple[Value, list[tuple[Slot, Tensor]]]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.linalg import vector_norm
 
 from validator.run import thresholds
 from validator.run.exchange import fingerprint_of, name_of, parts
@@ -109,24 +110,26 @@ def is_outside(output: Tensor, expected: Tensor, tolerance: Tolerance) -> Tensor
     return ~torch.isclose(output, expected, tolerance.relative, tolerance.absolute, equal_nan=True)
 
 
+def _exceeds(difference: Tensor, expected: Tensor, tolerance: Tolerance) -> bool:
+    """For finite values, with fewer passes over them than `is_outside` makes."""
+    distance = difference.abs()
+    excess = distance.sub(expected.abs(), alpha=tolerance.relative)
+    return bool((distance.where(excess > 0, 0) if tolerance.takes_larger else excess).max() > tolerance.absolute)
+
+
 def gap(output: Tensor, expected: Tensor, tolerance: Tolerance) -> Gap:
     outside = overflowed = unprovable = masked = missed = 0
     squares = scale = largest = 0.0
     for got, wanted in chunks(output, expected):
-        distance, size = (got - wanted).abs(), wanted.abs()
-        excess = distance.sub(size, alpha=tolerance.relative)
-        excess = (distance.where(excess > 0, 0) if tolerance.takes_larger else excess).max()
-        norms = [torch.linalg.vector_norm(distance), torch.linalg.vector_norm(size), distance.max(), excess]
+        difference = got - wanted
+        norms = [vector_norm(difference), vector_norm(wanted), vector_norm(difference, math.inf)]
         figures = torch.stack(norms).tolist()
-        if not (all(map(math.isfinite, figures)) and figures[3] <= tolerance.absolute):
+        is_finite = all(map(math.isfinite, figures))
+        if not is_finite or (figures[2] > tolerance.absolute and _exceeds(difference, wanted, tolerance)):
             finite = wanted.isfinite()
             both = finite & got.isfinite()
-            distance, size = distance.where(both, 0).double(), size.where(both, 0).double()
-            figures = [
-                torch.linalg.vector_norm(distance).item(),
-                torch.linalg.vector_norm(size).item(),
-                distance.max().item(),
-            ]
+            distance, size = (each.abs().where(both, 0).double() for each in (difference, wanted))
+            figures = [vector_norm(distance).item(), vector_norm(size).item(), distance.max().item()]
             outside += int(is_outside(got, wanted, tolerance).sum())
             overflowed += int((finite & ~both).sum())
             unprovable += int((~finite).sum())
