@@ -88,6 +88,7 @@ class Bench:
         text = fixture.read_text()
         changed = text.replace("constexpr int TILE", f"constexpr int UNIQUE = {number}, TILE")
         changed = changed.replace("    acc = tl.zeros", f"    tl.static_assert({number} >= 0)\n    acc = tl.zeros")
+        changed = changed.replace("// Faster here", f"constexpr int UNIQUE = {number};  // Faster here")
         assert changed != text
         path = self.folder / f"submission_{number}.py"
         path.write_text(changed)
@@ -113,7 +114,7 @@ class Bench:
             return Timing(seconds, usage.ru_maxrss / 1024, output.read())
 
     def stock(self) -> Timing:
-        return Timing(float(self.process([sys.executable, "-c", _STOCK, self.new(CUDA)]).output.split()[-1]))
+        return Timing(float(self.process([sys.executable, "-c", _STOCK, self.new(QUICK[0])]).output.split()[-1]))
 
     def kernelbench(self, fixture: Path, backend: str) -> Timing:
         return self.process([sys.executable, "-c", _KERNELBENCH, PROBLEM, self.new(fixture), backend])
@@ -124,8 +125,8 @@ class Bench:
             raise RuntimeError(obstacle)
         return Timing(time.monotonic() - started)
 
-    def cold(self, fixture: Path) -> Timing:
-        options = ["--problem", str(PROBLEM), "--depth", self.depth, "--format", "json"]
+    def cold(self, fixture: Path, problem: Path = PROBLEM) -> Timing:
+        options = ["--problem", str(problem), "--depth", self.depth, "--format", "json"]
         timing = self.process([*KVET, "check", self.new(fixture), *options])
         timing.stages = _stages(json.loads(timing.output)["stages"])
         return timing
@@ -175,6 +176,7 @@ class Bench:
     def checks(self, others: Sequence[Future[None]] = ()) -> None:
         self.measure("one-off precompiling, if not done before", self.kit)
         self.measure("cold check, CUDA", lambda: self.cold(CUDA), min(self.repeats, 2))
+        self.measure("cold check, quick CUDA", lambda: self.cold(*QUICK), min(self.repeats, 2))
         self.measure("cold check, Triton", lambda: self.cold(TRITON))
         with Validator(depth=self.depth) as validator:
             cached = self.new(CUDA)
@@ -183,6 +185,8 @@ class Bench:
             for future in others:
                 future.result()
             self.measure("warm check, CUDA", lambda: self.warm(validator, self.new(CUDA)), self.repeats)
+            quick, gelu = QUICK
+            self.measure("warm check, quick CUDA", lambda: self.warm(validator, self.new(quick), gelu), self.repeats)
             self.measure("warm check, cached build", lambda: self.warm(validator, cached), self.repeats)
             self.measure("warm check, cached build, quick", lambda: self.warm(validator, *QUICK), self.repeats)
             self.measure("warm check, Triton", lambda: self.warm(validator, self.new(TRITON)), self.repeats)
@@ -201,11 +205,11 @@ class Bench:
         depth = f"at depth {self.depth}"
         return [
             (
-                f"stock build / whole check of a new CUDA source {depth}",
-                ratio("stock build", "cold check, CUDA"),
+                f"stock build / whole check of a new, quick CUDA source {depth}",
+                ratio("stock build", "cold check, quick CUDA"),
                 "3x, aim 8x",
             ),
-            ("stock build / the same in a warm Validator", ratio("stock build", "warm check, CUDA"), "5x, aim 15x"),
+            ("stock build / the same in a warm Validator", ratio("stock build", "warm check, quick CUDA"), "aim 40x"),
             (f"a new Triton source, warm, {depth}", figure("warm check, Triton", "s"), "under 3 s, aim 1 s"),
             (f"a cached build, warm, {depth}", figure("warm check, cached build", "s"), "under 3 s, aim 1 s"),
             ("the same for a quick kernel", figure("warm check, cached build, quick", "s"), "under 3 s, aim 1 s"),

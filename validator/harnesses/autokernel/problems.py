@@ -75,9 +75,10 @@ def problem(kernel_type: str) -> dict[str, Any]:
     def case(sizes: list[int], dtype: str = first, **more: str) -> dict[str, Any]:
         return dict(zip(sweep["axes"], sizes, strict=True), dtype=dtype, **more)
 
-    cases = [case(sizes, dtype) for sizes in sweep["sizes"] for dtype in sweep["tolerances"]]
+    # These come first, since a run on the CPU times the last case that fits.
+    cases = [case(sweep["small"], values=name) for name in sweep["stresses"]]
+    cases += [case(sizes, dtype) for sizes in sweep["sizes"] for dtype in sweep["tolerances"]]
     cases += map(case, sweep["edges"])
-    cases += [case(sweep["small"], values=name) for name in sweep["stresses"]]
     cases.sort(key=lambda each: each == case(sweep["timed"]))
 
     def get_inputs(dtype: str, values: str = "", **sizes: int) -> list[Tensor]:
