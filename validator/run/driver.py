@@ -4,6 +4,7 @@ Importing `cuda.bindings` does not load the driver, so this module is safe in th
 """
 
 import ctypes
+from collections.abc import Callable
 from typing import Any
 
 # Imported by name, so that patching `cuda.bindings.driver` has no effect here.
@@ -32,6 +33,8 @@ from cuda.bindings.driver import (
     cuLaunchKernel,
     cuMemAlloc,
     cuMemFree,
+    cuMemHostRegister,
+    cuMemHostUnregister,
     cuMemsetD8Async,
     cuModuleGetFunction,
     cuModuleLoadData,
@@ -112,6 +115,11 @@ class Driver:
 
     def free(self, address: int) -> None:
         checked(cuMemFree, address)
+
+    def pin(self, address: int, size: int) -> Callable[[], object]:
+        """Makes copies of host memory several times faster, if the driver will. Returns what undoes that."""
+        (refused,) = cuMemHostRegister(address, size, 0)
+        return lambda: refused or cuMemHostUnregister(address)
 
     def export(self, address: int) -> bytes:
         # The bindings give no access to a handle's bytes but through its address.

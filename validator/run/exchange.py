@@ -52,7 +52,13 @@ class Exchange:
             address = driver.open(handle)
             return cls(wrap(device, address, size), lambda: driver.close(address), handle, None)
         memory = torch.frombuffer(mmap.mmap(descriptors[0], size), dtype=torch.uint8)
-        return cls(memory, lambda: os.close(descriptors[0]), None, descriptors[0])
+        unpin = driver.pin(memory.data_ptr(), size) if driver else lambda: None
+
+        def release() -> None:
+            unpin()
+            os.close(descriptors[0])
+
+        return cls(memory, release, None, descriptors[0])
 
     def write(self, tree: Any) -> Value:
         """Enqueues the copies on the current stream. Whatever does not fit is described instead."""
