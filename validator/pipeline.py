@@ -260,8 +260,6 @@ class _Check:
     def _read(self, submission: Submission) -> None:
         from validator.source.isolated import read_in_child
 
-        if self.options.depth != "static" and not without_sandbox():
-            self.validator.nursery(self.options.device)  # it imports torch while the source is read
         with self._stage("source", "reading"):
             facts: Sequence[Fact]
             if submission.failure:

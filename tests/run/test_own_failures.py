@@ -1,6 +1,7 @@
 """What fails before the submission is loaded is kvet's failure, and may pass."""
 
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from run.tiny import TRIPLE, said, submission
@@ -33,7 +34,7 @@ def test_buffers_move_to_host_memory_where_cuda_exports_no_handle():
         raise RuntimeError("cuIpcGetMemHandle: operation not supported")
 
     freed, sent = [], []
-    driver = SimpleNamespace(allocate=lambda size: 4096, export=export, free=freed.append)
+    driver = SimpleNamespace(allocate=lambda size: 4096, export=export, free=freed.append, pin=Mock())
     channel = SimpleNamespace(
         send=lambda request, _: sent.append(request), receive=lambda *_: m.Reply(sent[-1].ticket, m.Ready())
     )
@@ -41,6 +42,7 @@ def test_buffers_move_to_host_memory_where_cuda_exports_no_handle():
     assert client.make_room("inputs", 64).memory.device.type == "cpu"
     assert (freed, sent[0].body.handle) == ([4096], None)
     client.release()
+    driver.pin.return_value.assert_called_once()
 
 
 def test_the_interpreters_limit_on_another_shape_is_no_finding(cpu):
