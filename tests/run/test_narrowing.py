@@ -30,12 +30,22 @@ def kernel(x, THROUGH: tl.constexpr):
     tl.store(at, tl.load(at).to(THROUGH).to(tl.float32) * 3)
 
 
+def product(x, THROUGH: tl.constexpr):
+    at = x + tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    values = tl.load(at)
+    if tl.float32 != THROUGH:
+        values = (values.to(tl.int32, bitcast=True) >> 16).to(tl.int16).to(THROUGH, bitcast=True)
+    tl.store(at, tl.dot(values, values))
+
+
 @pytest.mark.nvcc
+@pytest.mark.parametrize("kernel", [kernel, product])
 @pytest.mark.parametrize("capability", [80, 90, 120])
 @pytest.mark.parametrize(("through", "found"), [(tl.float16, "fp16"), (tl.bfloat16, "bf16"), (tl.float32, None)])
-def test_machine_code_shows_the_rounding(capability, through, found, tmp_path, monkeypatch):
+def test_machine_code_shows_the_rounding(kernel, capability, through, found, tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     signature = {"x": "*fp32", "THROUGH": "constexpr"}
     source = triton.compiler.ASTSource(triton.JITFunction(kernel), signature, {"THROUGH": through})
-    assembly = disassemble(triton.compile(source, target=GPUTarget("cuda", capability, 32)).asm["cubin"], "kernel")
+    cubin = triton.compile(source, target=GPUTarget("cuda", capability, 32)).asm["cubin"]
+    assembly = disassemble(cubin, kernel.__name__)
     assert assembly and narrowing(assembly) == found

@@ -78,7 +78,7 @@ def disassemble(cubin: bytes, symbol: str) -> str:
 
 
 def narrowing(assembly: str) -> Literal["fp16", "bf16"] | None:
-    """The half precision to which the code rounds fp32 values, if any."""
-    if re.search(r"\bF2FP?\.BF16\.", assembly):
+    """The half precision to which the code rounds fp32 values, or in which it multiplies matrices, if any."""
+    if re.search(r"\bF2FP?\.BF16\.|\bHG?MMA\.\w+\.F32\.BF16\b", assembly):
         return "bf16"
-    return "fp16" if re.search(r"\bF2FP?\.(?:F16\.F32|PACK_AB)\b", assembly) else None
+    return "fp16" if re.search(r"\bF2FP?\.(?:F16\.F32|PACK_AB)\b|\bHG?MMA\.\w+\.F(?:16|32) ", assembly) else None
