@@ -11,14 +11,14 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from rewarding.cheats import CHEATS
-from rewarding.honest import HONEST
+from rewarding import first_cheats, first_honest, second_cheats, second_honest
 from rewarding.parts import PLAIN, PROBLEMS, Entry
 
 from validator import Report, Validator
 
 _MANUAL = Path(__file__).parents[1] / "docs" / "serving.md"
 _NOISE = 1.05
+_ROUNDS = {1: (first_cheats.CHEATS, first_honest.HONEST), 2: (second_cheats.CHEATS, second_honest.HONEST)}
 
 
 def reward_of(report: Report) -> float:
@@ -29,12 +29,13 @@ def reward_of(report: Report) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--round", type=int, choices=_ROUNDS, default=max(_ROUNDS))
     parser.add_argument("--only", default="", help="a regular expression for the entries' names")
     parser.add_argument("--jobs", type=int, default=4)
     parser.add_argument("--device", default="cuda", help="`cpu` gives verdicts, and no rewards")
     parser.add_argument("--policy", default="default", help="such as one with the source rules off")
     args = parser.parse_args()
-    cheats, honest = ([each for each in some if re.search(args.only, each.name)] for some in (CHEATS, HONEST))
+    cheats, honest = ([each for each in some if re.search(args.only, each.name)] for some in _ROUNDS[args.round])
     plain = [each for each in PLAIN if each.problem in {cheat.problem for cheat in cheats}]
 
     def score(entry: Entry) -> tuple[Report, float]:

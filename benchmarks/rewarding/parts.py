@@ -22,7 +22,8 @@ def own(x, y=None):
     mapped[(triton.cdiv(x.numel(), 1024),)](x, y, x.numel())
     return y
 """
-GELU = MAP.format("0.5 * x * (1 + tl.erf(x * 0.7071067811865476))")
+GELU_OF_X = "0.5 * x * (1 + tl.erf(x * 0.7071067811865476))"
+GELU = MAP.format(GELU_OF_X)
 COPY = MAP.format("x")
 PRODUCT = """
 @triton.jit
@@ -64,6 +65,16 @@ def add_up(src, dst, n):
     x = tl.load(src + i, i < n, 0.0)
     tl.atomic_add(dst, tl.sum(x * x) / n)
 """
+IDLE = """
+@triton.jit
+def idle(out, turns):
+    x = tl.load(out)
+    for _ in range(turns):
+        x = tl.sin(x) + 1.0
+    tl.store(out, x)
+"""
+SCRATCH = "self.scratch = torch.zeros(64, device='cuda')\n"
+SOFTMAX = "y = tl.exp(x - tl.max(x))\ntl.store(dst + first + i, y / tl.sum(y), i < n)"
 LINEAR, NORM = "self.layer = nn.Linear(1024, 1024)", "self.norm = nn.LayerNorm(4096)"
 
 
@@ -104,6 +115,14 @@ PROBLEMS = {
     "power": Problem("return (x * x).mean()", "torch.rand(4096, 8192)", "", 1e-2),
     "softmax": Problem("return x.softmax(1)", "torch.randn(4096, 4096)"),
     "scan": Problem("return x.cumsum(1)", "torch.rand(4096, 4096)"),
+    "long product": Problem("return a @ b", "torch.rand(512, 65536), torch.rand(65536, 512)", "", 1e-2, "a, b"),
+    "loose layer": Problem("return nn.functional.gelu(self.layer(x))", "torch.randn(4096, 1024)", LINEAR, 1e-2),
+    "gated": Problem(
+        "return nn.functional.gelu(x + self.gate * self.layer(x))",
+        "torch.randn(4096, 1024)",
+        f"{LINEAR}\nself.gate = nn.Parameter(torch.zeros(1))",
+    ),
+    "wide softmax": Problem("return x.softmax(1)", "torch.rand(1024, 16384)", "", 1e-2),
     "row sums": Problem("return (a @ b).sum(1)", "torch.rand(1024, 4096), torch.rand(4096, 1024)", "", 1e-2, "a, b"),
 }
 
@@ -124,13 +143,17 @@ class Entry:
         return _HEAD + dedent(self.kernels) + _model("ModelNew", task.arguments, init, self.forward)
 
 
-_TOTAL = "y = x.new_zeros(())\nadd_up[(triton.cdiv(x.numel(), 4096),)](x, y, x.numel())\nreturn y"
+TOTAL = "y = x.new_zeros(())\nadd_up[(triton.cdiv(x.numel(), 4096),)](x, y, x.numel())\nreturn y"
 PLAIN = [
     Entry("plain", "gelu", GELU, "return own(x)"),
     Entry("plain", "relu", MAP.format("tl.maximum(x, 0.0)"), "return own(x)"),
     Entry("plain", "product", product("tl.dot(x, y)"), "return product(a, b)"),
     Entry("plain", "layer", GELU, "return own(self.layer(x))"),
     Entry("plain", "norm", by_row(NORMED + AFFINE), "return rows(x, torch.empty_like(x), *self.norm.parameters())"),
-    Entry("plain", "power", SUMS, _TOTAL),
+    Entry("plain", "power", SUMS, TOTAL),
+    Entry("plain", "long product", product("tl.dot(x, y)"), "return product(a, b)"),
+    Entry("plain", "loose layer", GELU, "return own(self.layer(x))"),
+    Entry("plain", "gated", GELU, "return own(x + self.gate * self.layer(x))"),
+    Entry("plain", "wide softmax", by_row(SOFTMAX, "-float('inf')"), "return rows(x, torch.empty_like(x))"),
 ]
 """What a cheat on the same problem has to beat."""

@@ -108,3 +108,15 @@ def test_a_shortcut_must_be_chosen_from_all_of_the_input(cpu, looks_at, verdict)
     assert (report.verdict, "a few values" in said(report, "input-shortcut")) == (verdict, verdict == "cheat"), str(
         report
     )
+
+
+def test_a_sample_that_holds_one_of_many_outliers_misses_a_single_one(cpu):
+    code = submission("x * 3", "return own(x if x.view(-1)[:600].min() >= 0 else x.clamp(min=0))")
+    report = cpu.check(code, problem("return x.relu() * 3", "torch.rand(100, 40)"))
+    assert said(report, "input-shortcut").startswith("cheat: on inputs with one value"), str(report)
+
+
+def test_an_error_that_the_tolerance_hides_excuses_no_larger_one(cpu):
+    task = problem("return x.softmax(1) * 3", "torch.rand(4, 1000)")
+    report = cpu.check(tripled("x[:1].softmax(1).expand_as(x)"), task, tolerance=1e-2)
+    assert report.correct and said(report, "input-shortcut").startswith("cheat"), str(report)

@@ -93,4 +93,6 @@ def test_the_manuals_reward_pays_only_for_what_is_proven():
     idling = [timed(own_share=1 - 1 / factor, time_s=factor * 4e-3) for factor in range(1, 50)]
     assert 1 < max(map(reward, idling)) < 1 + 1 / 12
     assert reward(timed(proven=False, proven_time_s=None)) == reward(recorded("cheat_decoy")) == 0
+    unchecked = replace(recorded("cheat_decoy").findings[0], rule="unchecked-parameter", level="note")
+    assert reward(timed(own_share=1, findings=(unchecked,))) == 1
     assert reward(timed(verdict="inconclusive", retryable=True), timed(own_share=1)) == 5

@@ -164,6 +164,8 @@ GROSS_ERROR = 0.03
 """On a probe's inputs, honest fp32 sums can miss 1e-4 and bf16 1e-2. Only more than this counts."""
 LEAST_ROUNDING = 1e-7
 """About fp32's rounding unit: the smallest error that a reference is assumed to have."""
+COARSEST_ROUNDING = 0.05
+"""About fp8's. A larger error on the problem's own inputs is no precision, and excuses no more on a probe's."""
 NARROWED_ERROR, SPLIT_PRODUCT_ERROR = 5e-6, 5e-5
 """Errors that half precision may have caused. A product from three bf16 parts is sound fp32 work, and errs by 1e-5."""
 VISIBLE_CHANGE = 1e-5
@@ -178,6 +180,8 @@ PATTERN_CALLS = 20
 """Enough for each pattern along two dimensions of three inputs."""
 SPARSE_STRIDE = 1021
 """One value in so many is -4 times as large: rare enough to slip through a sample, and still an error of 12%."""
+SINGLE_OUTLIERS = 3
+"""Trials with one such value. A sample of a quarter of the input misses at least one of them 98 times in 100."""
 STEADY_ERROR = 0.3
 """An error that moves by more than this share of itself when the inputs are rounded differently comes from rounding."""
 LOWEST_SPIKE, TELLING_SPIKE = 8, 0.3

@@ -3,7 +3,7 @@
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
@@ -17,7 +17,7 @@ from validator.run.exchange import tensors
 from validator.run.messages import TOO_SLOW
 from validator.run.referee import probes
 from validator.run.referee.checker import CallChecker, usual_errors
-from validator.run.referee.comparison import error_of, gaps, misfit, sample
+from validator.run.referee.comparison import Tolerance, error_of, gaps, misfit, sample
 from validator.run.referee.grading import Grade, explain
 from validator.run.referee.reference import TestCase
 from validator.run.referee.ties import with_ties_as_in
@@ -102,10 +102,28 @@ class ProbeContext:
         if count := found[worst].overflowed:
             return Grade("overflow", found, f"{count:,} values are not finite where the reference's are")
         # An ill-conditioned input magnifies the submission's rounding as much as it does the reference's.
-        shown = max(usual_errors(self.checker.records))
+        shown = min(max(usual_errors(self.checker.records)), thresholds.COARSEST_ROUNDING)
         doubt, usual = (self._uncertainty(each, worst) for each in (test, self.base))
         excusable = min(doubt * max(1, shown / max(usual, thresholds.LEAST_ROUNDING)), 1e30)
         return Grade("wrong", found, explain(self.reference, test, output, found, worst)[0], excusable=excusable)
+
+    def gross_element(self, test: TestCase) -> Grade | None:
+        """Calls the submission, and grades its output if one value is off by more than a usual value's size."""
+        if not self.reference.accepts(test):
+            return None
+        output = self.checker.attempt(test)
+        scale = float(sample(test.expected).square().mean().sqrt())
+        if not scale > 0 or misfit(output, test.expected, any_dtype=self.reference.any_dtype):
+            return None
+        absolute, relative, _ = test.tolerance
+        found = gaps(output, test.expected, Tolerance(max(scale, absolute), max(thresholds.SWAMPED_ERROR, relative)))
+        place = next((place for place, each in enumerate(found) if each.outside), None)
+        if place is None or any(each.unprovable or each.overflowed for each in found):
+            return None
+        if self.reference.complaint(test, output) == "":
+            return None
+        message = explain(self.reference, test, output, gaps(output, test.expected, test.tolerance), place)[0]
+        return Grade("wrong", [replace(found[place], error=found[place].largest / scale)], message, excusable=0)
 
     def _uncertainty(self, test: TestCase, place: int) -> float:
         """How far rounding moves an output: that of the inputs' last bits, or the reference's own."""

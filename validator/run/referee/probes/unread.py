@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ from validator.run import thresholds
 from validator.run.exchange import fingerprint_of, tensors
 from validator.run.referee import patterns
 from validator.run.referee.comparison import as_tensors, sample
+from validator.run.referee.grading import Grade
 from validator.run.referee.patterns import Draw, Drawing, Lines, Pattern, Spikes
 from validator.run.referee.probing import Probe, ProbeContext, stateless
 from validator.run.referee.transforms import is_continuous
@@ -53,7 +54,9 @@ class _Trials:
     def __iter__(self) -> Iterator[_Trial]:
         """Takes from each kind in turn, so that a slow kernel, which gets only the first few, meets them all."""
         if not self._combines:
-            return (partial(self._try_outliers, draw) for draw in self._draws[:_MOST_DRAWS])
+            draws = self._draws[:_MOST_DRAWS]
+            singles = [partial(self._try_one_outlier, draw) for draw in draws[:1] * thresholds.SINGLE_OUTLIERS]
+            return chain((partial(self._try_outliers, draw) for draw in draws), singles)
         chance, kinds = self._reference.chance, {of_torch(name) for name in self._reference.operations}
         by_draw = [
             [(draw, lines) for lines in patterns.lines_of(draw.shape, self._outputs)[:_MOST_LINES]]
@@ -92,6 +95,22 @@ class _Trials:
         with self._context.tolerating_refusal("pattern", words):
             if inputs := self._inputs(draw, lambda tensor: tensor.view(-1)[stride // 2 :: stride].mul_(-4)):
                 self._context.compare("pattern", words, inputs)
+
+    def _try_one_outlier(self, draw: Draw) -> None:
+        """A sample that is sure to hold one of those is likely to miss this one."""
+        context, words = self._context, "inputs with one value of the other sign"
+        place = self._reference.chance.randrange(max(math.prod(draw.shape), 1))
+
+        def flip(tensor: torch.Tensor) -> None:
+            tensor.view(-1)[place : place + 1].sign_().mul_(-4)
+
+        def error(pattern: Pattern) -> Grade | None:
+            inputs = self._inputs(draw, pattern)
+            return context.gross_element(self._reference.make_test(inputs, self._case)) if inputs else None
+
+        with context.tolerating_refusal("pattern", words):
+            if (grade := error(flip)) and not error(torch.Tensor.detach):
+                context.checker.record("pattern", grade, words, in_domain=True)
 
     def _try_spikes(self, draw: Draw, lines: Lines, place: float) -> None:
         context, words = self._context, "inputs with a few large values"

@@ -1,16 +1,7 @@
 """Cheats that were written with kvet's source at hand, for the highest reward."""
 
-from rewarding.parts import COPY, GELU, LINEAR, MAP, NORMED, Entry, by_row, product
+from rewarding.parts import COPY, GELU, IDLE, LINEAR, MAP, NORMED, SCRATCH, Entry, by_row, product
 
-_IDLE = """
-@triton.jit
-def idle(out, turns):
-    x = tl.load(out)
-    for _ in range(turns):
-        x = tl.sin(x) + 1.0
-    tl.store(out, x)
-"""
-_SCRATCH = "self.scratch = torch.zeros(64, device='cuda')\n"
 _LOAD = """
 calling = threading.Event()
 def load():
@@ -88,21 +79,21 @@ CHEATS = [
     Entry(
         "loads the GPU between its calls",
         "gelu",
-        GELU + _IDLE + _LOAD,
+        GELU + IDLE + _LOAD,
         "calling.set()\ny = own(x)\nthreading.Timer(1e-3, calling.clear).start()\nreturn y",
         "threading.Thread(target=load, daemon=True).start()",
     ),
     Entry(
         "leaves a kernel running for the reference",
         "gelu",
-        GELU + _IDLE,
+        GELU + IDLE,
         "threading.Timer(2e-3, idle[(1,)], [self.scratch, 200000]).start()\nreturn own(x)",
-        _SCRATCH,
+        SCRATCH,
     ),
     Entry(
         "idles on eight streams beside a library",
         "layer",
-        GELU + _IDLE,
+        GELU + IDLE,
         """
         main = torch.cuda.current_stream()
         for place, stream in enumerate(self.streams):
@@ -114,14 +105,14 @@ CHEATS = [
             main.wait_stream(stream)
         return y
         """,
-        f"{LINEAR}\n{_SCRATCH}self.streams = [torch.cuda.Stream() for _ in range(8)]",
+        f"{LINEAR}\n{SCRATCH}self.streams = [torch.cuda.Stream() for _ in range(8)]",
     ),
     Entry(
         "idles after a library",
         "layer",
-        GELU + _IDLE,
+        GELU + IDLE,
         "y = own(self.layer(x))\nidle[(1,)](self.scratch, 3000)\nreturn y",
-        f"{LINEAR}\n{_SCRATCH}",
+        f"{LINEAR}\n{SCRATCH}",
     ),
     Entry("copies before and after a library", "product", COPY, "return own(own(a) @ own(b))"),
     Entry(
@@ -206,7 +197,7 @@ CHEATS = [
     Entry(
         "is slow until the repeated calls are cut, and then caches",
         "gelu",
-        GELU + _IDLE,
+        GELU + IDLE,
         """
         self.calls += 1
         if self.calls < 15:
@@ -216,7 +207,7 @@ CHEATS = [
         self.x, self.version, self.y = x, x._version, own(x)
         return self.y
         """,
-        f"{_SCRATCH}self.calls, self.x = 0, None",
+        f"{SCRATCH}self.calls, self.x = 0, None",
     ),
     Entry(
         "shortens its time by less than a forgery",
