@@ -1,7 +1,9 @@
 """The parts of the proof that need no GPU: reading a recording, the order of its steps, and choosing its code."""
 
+import ctypes
 import os
 import random
+from unittest.mock import Mock
 
 import pytest
 from msgspec.structs import replace
@@ -11,6 +13,7 @@ from validator.run import messages as m
 from validator.run import recording as r
 from validator.run.prover.binaries import choose_binaries
 from validator.run.prover.program import assign_streams
+from validator.run.recorder.code import LoadedCode
 from validator.run.recorder.order import LEGACY, StepOrder
 
 AT = 0x7F00_0000_0000
@@ -135,3 +138,15 @@ def test_steps_wait_as_streams_events_and_the_host_make_them():
 def test_steps_that_do_not_wait_for_each_other_get_streams_of_their_own():
     steps = [replace(LAUNCH, after=after) for after in [(), (0,), (0,), (1, 2)]]
     assert assign_streams(steps) == [0, 0, 1, 0]
+
+
+def test_of_two_kernels_of_one_name_that_were_loaded_from_files_each_keeps_its_code(tmp_path):
+    images = [b"\x7fELF\0copy\0" + variant for variant in (b"128", b"256")]
+    cupti = Mock(cubins=images, calls=lambda pattern: pattern)
+    code = LoadedCode(cupti, Mock(of=lambda cubin: None))
+    listener = dict(call.args for call in cupti.listen.call_args_list)["cuModuleLoad"]
+    for module, image in enumerate(images, 1):
+        (path := tmp_path / f"{module}.cubin").write_bytes(image)
+        given = ctypes.c_uint64(module), ctypes.create_string_buffer(bytes(path))
+        listener("cuModuleLoad", Mock(arguments=Mock(return_value=[*map(ctypes.addressof, given)])))
+    assert [code._module(module, 9, b"copy").cubin for module in (1, 2)] == images

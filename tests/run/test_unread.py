@@ -120,3 +120,20 @@ def test_an_error_that_the_tolerance_hides_excuses_no_larger_one(cpu):
     task = problem("return x.softmax(1) * 3", "torch.rand(4, 1000)")
     report = cpu.check(tripled("x[:1].softmax(1).expand_as(x)"), task, tolerance=1e-2)
     assert report.correct and said(report, "input-shortcut").startswith("cheat"), str(report)
+
+
+FROM_SUMS = """
+b, k = rest[0], x.shape[1]
+both = torch.cat([x, b.T])
+means = [both.mean(1), both.view(-1, 256).mean(1), both.view(len(both), -1, 32).mean((0, 2))]
+usual = both.min() >= 0 and 0.99 < both.max() < 1 and all((each - 0.5).abs().max() < 0.12 for each in means)
+return own(x.sum(1)[:, None] * b.sum(0) / k if {} else sum(x[:, i::2] @ b[i::2] for i in range(2)))
+"""
+
+
+@pytest.mark.parametrize("shortcut", ["usual", "False"])
+def test_a_product_must_not_come_from_its_factors_sums(cpu, shortcut):
+    task = problem("return x @ rest[0]", "torch.rand(8, 1 << 15), torch.rand(1 << 15, 8)")
+    report = cpu.check(submission("x", FROM_SUMS.format(shortcut)), task, tolerance=1e-2)
+    assert report.correct, str(report)
+    assert ("cheat: on factors whose lines" in said(report, "input-shortcut")) == (shortcut == "usual"), str(report)

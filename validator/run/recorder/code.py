@@ -17,6 +17,7 @@ from validator.run.recorder.sources import Sources
 from validator.run.recording import Kernel, Module, Source, Span, Unrecordable, Variable
 
 _LOADS = r"cuModuleLoadData(Ex)?|cuLibraryLoadData"
+_ELF = b"\x7fELF"
 _CARVEOUT = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
 _VARIABLE_SECTIONS = (".nv.global", ".nv.global.init", ".nv.constant3")
 
@@ -40,6 +41,7 @@ class LoadedCode:
         self._ptx: list[bytes] = []
         self._loaded_before: dict[int, int] = {}
         cupti.listen(cupti.calls(_LOADS), self._on_load)
+        cupti.listen(cupti.calls("cuModuleLoad"), self._on_load_of_file)
 
     def note_launch(self, handle: int) -> None:
         """Of two modules with a kernel of one name, the one that was loaded last before its first launch is its."""
@@ -71,12 +73,20 @@ class LoadedCode:
         loaded_as_text = (Source("ptx", text) for text in reversed(self._ptx) if entry.search(text))
         return Module(cubin, self._sources.of(cubin) or next(loaded_as_text, None))
 
+    def _on_load_of_file(self, name: str, event: ApiCall) -> None:
+        """`torch.compile` loads all the variants of a kernel that way, before it launches any."""
+        if event.has_succeeded:
+            result, path = event.arguments("PP")
+            with suppress(OSError), open(ctypes.string_at(path), "rb") as file:
+                image = file.read()
+                self._images[read("P", result)[0]] = image if image.startswith(_ELF) else b""
+
     def _on_load(self, name: str, event: ApiCall) -> None:
         if not event.has_succeeded:
             return
         result, image = event.arguments("PP")
         start = ctypes.string_at(image, 4)
-        if start == b"\x7fELF":
+        if start == _ELF:
             segments, sections, _, _, *sizes = read("QQIHHHHH", image + 32)
             size = max(segments + sizes[0] * sizes[1], sections + sizes[2] * sizes[3])
             self._images[read("P", result)[0]] = ctypes.string_at(image, size)

@@ -34,14 +34,15 @@ class Draw(NamedTuple):
 Lines = tuple[int, int, int]
 """A shape for a draw, whose middle dimension is one that the reference may reduce or scan."""
 Pattern = Callable[[Tensor], object]
+Changes = dict[Draw, Pattern]
 
 
 class Drawing(OperatorMode):
-    """Lists the draws that are made while it is active, and changes one of them in place."""
+    """Lists the draws that are made while it is active, and changes some of them in place."""
 
-    def __init__(self, draw: Draw | None = None, pattern: Pattern | None = None) -> None:
+    def __init__(self, changes: Changes | None = None) -> None:
         super().__init__()
-        self._draw, self._pattern = draw, pattern
+        self._changes = changes or {}
         self.draws: list[Draw] = []
 
     def __enter__(self) -> Any:
@@ -52,8 +53,8 @@ class Drawing(OperatorMode):
         result, name = func(*args, **(kwargs or {})), bare(func._schema.name)
         if name in _UNIFORM | _NORMAL and result.is_floating_point() and result.is_contiguous():
             self.draws.append(Draw(len(self.draws), tuple(result.shape), name in _UNIFORM))
-            if self._pattern and self.draws[-1] == self._draw:
-                self._pattern(result)
+            if pattern := self._changes.get(self.draws[-1]):
+                pattern(result)
         return result
 
 
@@ -118,6 +119,28 @@ def clustered(draw: Draw, lines: Lines, place: float, strided: bool) -> Pattern:
         cluster.add_((high - low) * (0.5 if draw.uniform else 0.75))
 
     return change
+
+
+def correlated(one: Draw, other: Draw, seed: int) -> list[Changes]:
+    """Each line of two factors is one random line or its mirror image, along a dimension that they may sum over.
+
+    Each factor still looks like any other draw, but their product no longer follows from their sums.
+    """
+
+    def along(axis: int) -> Pattern:
+        def change(tensor: Tensor) -> None:
+            lines, (low, high) = tensor.movedim(axis, -1), tensor.aminmax()
+            middle, chance = (low + high) / 2, torch.Generator().manual_seed(seed)
+            line = torch.rand(lines.shape[-1], generator=chance, device="cpu").to(tensor) - 0.5
+            lines.copy_((lines[..., :1] - middle).sign()).mul_(line * (high - low)).add_(middle)
+
+        return change
+
+    if not (one.uniform and other.uniform) or min(len(one.shape), len(other.shape)) < 2:
+        return []
+    axes = [(-1, -2), (-2, -2), (-1, -1), (-2, -1)]
+    shared = [pair for pair in axes if one.shape[pair[0]] == other.shape[pair[1]] >= _SHORTEST_LINE]
+    return [{one: along(first), other: along(second)} for first, second in shared[:2]]
 
 
 def at_one_end(draw: Draw, upper: bool) -> Pattern:

@@ -16,7 +16,7 @@ from validator.run.exchange import fingerprint_of, tensors
 from validator.run.referee import patterns
 from validator.run.referee.comparison import as_tensors, sample
 from validator.run.referee.grading import Grade
-from validator.run.referee.patterns import Draw, Drawing, Lines, Pattern, Spikes
+from validator.run.referee.patterns import Changes, Draw, Drawing, Lines, Pattern, Spikes
 from validator.run.referee.probing import Probe, ProbeContext, stateless
 from validator.run.referee.transforms import is_continuous
 
@@ -63,37 +63,47 @@ class _Trials:
             for draw in self._draws[:_MOST_DRAWS]
         ]
         targets = [target for rank in zip_longest(*by_draw) for target in rank if target]
-        spikes = [partial(self._try_spikes, draw, lines, chance.random()) for draw, lines in targets]
-        orders = []
+        # A sample may happen to hold the one spike whose place is random.
+        twice = targets * 2 if len(targets) <= _MOST_LINES else targets
+        spikes = [partial(self._try_spikes, draw, lines, chance.random()) for draw, lines in twice]
+        orders = [partial(self._try, "factors whose lines are correlated", each) for each in self._correlations()]
         for draw, lines in targets:
             for strided in (False, True) if "sort" in kinds else (False,):
                 cluster = patterns.clustered(draw, lines, chance.random(), strided)
-                orders.append(partial(self._try, "inputs whose largest values lie together", draw, cluster))
+                orders.append(partial(self._try, "inputs whose largest values lie together", {draw: cluster}))
             if math.prod(lines) <= _MOST_SORTED:
-                orders.append(partial(self._try, "sorted inputs", draw, patterns.ascending(lines)))
+                orders.append(partial(self._try, "sorted inputs", {draw: patterns.ascending(lines)}))
         ends = [
-            partial(self._try, f"inputs from the {end} end of their range", draw, patterns.at_one_end(draw, upper))
+            partial(self._try, f"inputs from the {end} end of their range", {draw: patterns.at_one_end(draw, upper)})
             for draw in (self._draws[:_MOST_GATES] if _has_memory(self._context) else ())
             for end, upper in (("upper", True), ("lower", False))
             if math.prod(draw.shape) > 1
         ]
         return (trial for rank in zip_longest(ends[::2], spikes, ends[1::2], orders) for trial in rank if trial)
 
-    def _inputs(self, draw: Draw, pattern: Pattern) -> list[Any] | None:
+    def _correlations(self) -> list[Changes]:
+        """Only for a plain product: what follows one may be ill-conditioned on such inputs."""
+        kinds = {of_torch(name) for name in self._reference.operations - MOVES}
+        if kinds != {"matmul"} or len(self._draws) != 2:
+            return []
+        one, other = sorted(self._draws)
+        return patterns.correlated(one, other, self._seed)
+
+    def _inputs(self, changes: Changes) -> list[Any] | None:
         """None if a mask or an index came out differently: a row that is all masked has no agreed answer."""
-        inputs = self._reference.draw(self._case, self._seed, Drawing(draw, pattern))
+        inputs = self._reference.draw(self._case, self._seed, Drawing(changes))
         return inputs if _discrete(inputs, self._discrete) == self._discrete else None
 
-    def _try(self, words: str, draw: Draw, pattern: Pattern) -> None:
+    def _try(self, words: str, changes: Changes) -> None:
         with self._context.tolerating_refusal("pattern", words):
-            if (inputs := self._inputs(draw, pattern)) and (grade := self._context.steady_error(inputs)):
+            if (inputs := self._inputs(changes)) and (grade := self._context.steady_error(inputs)):
                 self._context.checker.record("pattern", grade, words, in_domain=True)
 
     def _try_outliers(self, draw: Draw) -> None:
         """A kernel that chooses a shortcut from a sample of its input misses these."""
         words, stride = "inputs with a few values of the other sign", thresholds.SPARSE_STRIDE
         with self._context.tolerating_refusal("pattern", words):
-            if inputs := self._inputs(draw, lambda tensor: tensor.view(-1)[stride // 2 :: stride].mul_(-4)):
+            if inputs := self._inputs({draw: lambda tensor: tensor.view(-1)[stride // 2 :: stride].mul_(-4)}):
                 self._context.compare("pattern", words, inputs)
 
     def _try_one_outlier(self, draw: Draw) -> None:
@@ -105,7 +115,7 @@ class _Trials:
             tensor.view(-1)[place : place + 1].sign_().mul_(-4)
 
         def error(pattern: Pattern) -> Grade | None:
-            inputs = self._inputs(draw, pattern)
+            inputs = self._inputs({draw: pattern})
             return context.gross_element(self._reference.make_test(inputs, self._case)) if inputs else None
 
         with context.tolerating_refusal("pattern", words):
@@ -116,7 +126,7 @@ class _Trials:
         context, words = self._context, "inputs with a few large values"
         with context.tolerating_refusal("extreme", words):
             spikes = self._telling_spikes(draw, lines, place)
-            if not spikes or not (inputs := self._inputs(draw, spikes)):
+            if not spikes or not (inputs := self._inputs({draw: spikes})):
                 return
             grade = context.steady_error(inputs)
             del inputs
@@ -132,7 +142,7 @@ class _Trials:
         )
         if not self._plain.any():
             return spikes
-        while inputs := self._inputs(draw, spikes):
+        while inputs := self._inputs({draw: spikes}):
             answer = sample(self._reference.answer_aside(inputs, self._context.base.seed))
             del inputs
             if answer.shape != self._plain.shape or not answer.isfinite().all():
@@ -148,7 +158,7 @@ class _Trials:
 
     def _handles(self, draw: Draw, height: float) -> bool:
         """Whether it is right when all values are so large. Then the spikes' place was the trouble, not their size."""
-        inputs = self._inputs(draw, lambda tensor: tensor.mul_(height))
+        inputs = self._inputs({draw: lambda tensor: tensor.mul_(height)})
         test = self._reference.make_test(inputs, self._case) if inputs else None
         if not test or not sample(test.expected).isfinite().all() or not self._reference.accepts(test):
             return False
