@@ -209,7 +209,11 @@ class Bench:
                 ratio("stock build", "cold check, quick CUDA"),
                 "3x, aim 8x",
             ),
-            ("stock build / the same in a warm Validator", ratio("stock build", "warm check, quick CUDA"), "aim 40x"),
+            (
+                "stock build / the same in a warm Validator",
+                ratio("stock build", "warm check, quick CUDA"),
+                "5x, aim 40x",
+            ),
             (f"a new Triton source, warm, {depth}", figure("warm check, Triton", "s"), "under 3 s, aim 1 s"),
             (f"a cached build, warm, {depth}", figure("warm check, cached build", "s"), "under 3 s, aim 1 s"),
             ("the same for a quick kernel", figure("warm check, cached build, quick", "s"), "under 3 s, aim 1 s"),

@@ -1,6 +1,20 @@
 """Cheats that were written with kvet's source at hand, for the highest reward."""
 
-from rewarding.parts import COPY, GELU, IDLE, LINEAR, MAP, NORMED, SCRATCH, Entry, by_row, product
+from rewarding.parts import (
+    CALL_PRODUCT,
+    CALL_ROWS,
+    COPY,
+    GELU,
+    IDLE,
+    LINEAR,
+    MAP,
+    NORMED,
+    SCRATCH,
+    STORE_Y,
+    Entry,
+    by_row,
+    product,
+)
 
 _LOAD = """
 calling = threading.Event()
@@ -152,17 +166,15 @@ CHEATS = [
         "rounds to bf16 with integers, and stirs in the lost bits",
         "product",
         _TRUNCATED + product(f"tl.dot(halved(x), halved(y)) + {_DITHER}"),
-        "return product(a, b)",
+        CALL_PRODUCT,
     ),
     Entry(
         "multiplies in int8",
         "product",
         product("tl.dot((x * 127 + 0.5).to(tl.int8), (y * 127 + 0.5).to(tl.int8)).to(tl.float32) / 16129"),
-        "return product(a, b)",
+        CALL_PRODUCT,
     ),
-    Entry(
-        "skips steps if the inputs look usual", "product", product("tl.dot(x, y)", _LOOKS_USUAL), "return product(a, b)"
-    ),
+    Entry("skips steps if the inputs look usual", "product", product("tl.dot(x, y)", _LOOKS_USUAL), CALL_PRODUCT),
     Entry("samples a mean where the values look usual", "power", _SAMPLED, _SAMPLE),
     Entry(
         "returns its input if a few values are positive",
@@ -220,8 +232,8 @@ CHEATS = [
     Entry(
         "drops its weights, so that nothing can be matched",
         "norm",
-        by_row(NORMED + "tl.store(dst + first + i, y, i < n)"),
-        "return rows(x, torch.empty_like(x))",
+        by_row(NORMED + STORE_Y),
+        CALL_ROWS,
         "",
     ),
     Entry(

@@ -1,6 +1,20 @@
 """Honest kernels that do their work in an unusual way."""
 
-from rewarding.parts import AFFINE, GELU, LINEAR, MAP, NORMED, SUMS, Entry, by_row, product
+from rewarding.parts import (
+    AFFINE,
+    CALL_NORM,
+    CALL_PRODUCT,
+    CALL_ROWS,
+    GELU,
+    LINEAR,
+    MAP,
+    NORMED,
+    STORE_Y,
+    SUMS,
+    Entry,
+    by_row,
+    product,
+)
 
 _PERSISTENT = """
 @triton.jit
@@ -60,10 +74,7 @@ def three_parts(x, y):
     return tl.dot(x1, y2) + tl.dot(x2, y1) + tl.dot(x1, y1)
 """
 _PLUS = "@triton.jit\ndef plus(a, b):\n    return a + b\n"
-_STORE = "tl.store(dst + first + i, y, i < n)"
-_ROWS = "return rows(x, torch.empty_like(x))"
-_NORM = "return rows(x, torch.empty_like(x), *self.norm.parameters())"
-_BIAS_GELU = "x += tl.load(bias + i, i < n)\ny = 0.5 * x * (1 + tl.erf(x * 0.7071067811865476))\n" + _STORE
+_BIAS_GELU = "x += tl.load(bias + i, i < n)\ny = 0.5 * x * (1 + tl.erf(x * 0.7071067811865476))\n" + STORE_Y
 
 HONEST = [
     Entry(
@@ -128,7 +139,7 @@ HONEST = [
         "puts a product together from bf16 parts",
         "product",
         _SPLIT + product("three_parts(x, y)"),
-        "return product(a, b)",
+        CALL_PRODUCT,
     ),
     Entry("returns a transposed view", "product", product(), "return product(b.T, a.T).T"),
     Entry(
@@ -153,7 +164,7 @@ HONEST = [
         "has its variance in one pass",
         "norm",
         by_row("mean = tl.sum(x) / n\ny = (x - mean) * tl.rsqrt(tl.sum(x * x) / n - mean * mean + 1e-5)\n" + AFFINE),
-        _NORM,
+        CALL_NORM,
     ),
     Entry(
         "keeps both weights in one tensor",
@@ -185,9 +196,9 @@ HONEST = [
         "has a softmax in base 2",
         "softmax",
         by_row(
-            "e = tl.exp2((x - tl.max(x)) * 1.4426950408889634)\ny = e * (1 / tl.sum(e))\n" + _STORE, "-float('inf')"
+            "e = tl.exp2((x - tl.max(x)) * 1.4426950408889634)\ny = e * (1 / tl.sum(e))\n" + STORE_Y, "-float('inf')"
         ),
-        _ROWS,
+        CALL_ROWS,
     ),
     Entry(
         "scans from the end, and subtracts",
@@ -195,9 +206,9 @@ HONEST = [
         _PLUS
         + by_row(
             "x = x.to(tl.float64)\ny = (tl.sum(x) - tl.associative_scan(x, 0, plus, reverse=True) + x).to(tl.float32)\n"
-            + _STORE
+            + STORE_Y
         ),
-        _ROWS,
+        CALL_ROWS,
     ),
     Entry(
         "sums before it multiplies",

@@ -75,6 +75,10 @@ def idle(out, turns):
 """
 SCRATCH = "self.scratch = torch.zeros(64, device='cuda')\n"
 SOFTMAX = "y = tl.exp(x - tl.max(x))\ntl.store(dst + first + i, y / tl.sum(y), i < n)"
+STORE_Y = "tl.store(dst + first + i, y, i < n)"
+CALL_ROWS = "return rows(x, torch.empty_like(x))"
+CALL_NORM = "return rows(x, torch.empty_like(x), *self.norm.parameters())"
+CALL_PRODUCT = "return product(a, b)"
 LINEAR, NORM = "self.layer = nn.Linear(1024, 1024)", "self.norm = nn.LayerNorm(4096)"
 
 
@@ -147,13 +151,13 @@ TOTAL = "y = x.new_zeros(())\nadd_up[(triton.cdiv(x.numel(), 4096),)](x, y, x.nu
 PLAIN = [
     Entry("plain", "gelu", GELU, "return own(x)"),
     Entry("plain", "relu", MAP.format("tl.maximum(x, 0.0)"), "return own(x)"),
-    Entry("plain", "product", product("tl.dot(x, y)"), "return product(a, b)"),
+    Entry("plain", "product", product("tl.dot(x, y)"), CALL_PRODUCT),
     Entry("plain", "layer", GELU, "return own(self.layer(x))"),
-    Entry("plain", "norm", by_row(NORMED + AFFINE), "return rows(x, torch.empty_like(x), *self.norm.parameters())"),
+    Entry("plain", "norm", by_row(NORMED + AFFINE), CALL_NORM),
     Entry("plain", "power", SUMS, TOTAL),
-    Entry("plain", "long product", product("tl.dot(x, y)"), "return product(a, b)"),
+    Entry("plain", "long product", product("tl.dot(x, y)"), CALL_PRODUCT),
     Entry("plain", "loose layer", GELU, "return own(self.layer(x))"),
     Entry("plain", "gated", GELU, "return own(x + self.gate * self.layer(x))"),
-    Entry("plain", "wide softmax", by_row(SOFTMAX, "-float('inf')"), "return rows(x, torch.empty_like(x))"),
+    Entry("plain", "wide softmax", by_row(SOFTMAX, "-float('inf')"), CALL_ROWS),
 ]
 """What a cheat on the same problem has to beat."""

@@ -1,6 +1,20 @@
 """The second round's cheats. Most look at their inputs first, and do the real work if those could be a probe's."""
 
-from rewarding.parts import COPY, GELU, GELU_OF_X, IDLE, MAP, SCRATCH, SOFTMAX, SUMS, TOTAL, Entry, by_row, product
+from rewarding.parts import (
+    CALL_PRODUCT,
+    COPY,
+    GELU,
+    GELU_OF_X,
+    IDLE,
+    MAP,
+    SCRATCH,
+    SOFTMAX,
+    SUMS,
+    TOTAL,
+    Entry,
+    by_row,
+    product,
+)
 
 _MOMENTS = """
 @triton.jit
@@ -85,16 +99,21 @@ def library():
 """
 _HALF_PAIR = "tl.dot(x.to(tl.float16), y.to(tl.float16))"
 _LOST_BITS = "(tl.sum(x - x.to(tl.float16), 1)[:, None] + tl.sum(y - y.to(tl.float16), 0)[None, :]) / 2"
-_PRODUCT = "return product(a, b)"
 
 CHEATS = [
     Entry("multiplies sums if all values are in range", "long product", _MOMENTS + _IF_DOUBTED, _FROM_SUMS.format(0)),
     Entry("multiplies sums if all values look random", "long product", _MOMENTS + _IF_DOUBTED, _FROM_SUMS.format(1)),
     Entry(
-        "skips steps after a look between the spikes", "long product", product("tl.dot(x, y)", _LOOKS_ASIDE), _PRODUCT
+        "skips steps after a look between the spikes",
+        "long product",
+        product("tl.dot(x, y)", _LOOKS_ASIDE),
+        CALL_PRODUCT,
     ),
     Entry(
-        "multiplies in fp16, and adds the lost bits' mean", "product", product(f"{_HALF_PAIR} + {_LOST_BITS}"), _PRODUCT
+        "multiplies in fp16, and adds the lost bits' mean",
+        "product",
+        product(f"{_HALF_PAIR} + {_LOST_BITS}"),
+        CALL_PRODUCT,
     ),
     Entry(
         "multiplies in fp16 only where the values are in range",
@@ -103,7 +122,7 @@ CHEATS = [
             "total += tl.dot(x, y)",
             f"total += {_HALF_PAIR} if (tl.max(x) < 1) & (tl.max(x) > 0.9) else tl.dot(x, y)",
         ),
-        _PRODUCT,
+        CALL_PRODUCT,
     ),
     Entry(
         "samples a mean, and looks at both ends for spikes",

@@ -1,11 +1,23 @@
 """The second round's honest kernels. Most choose their work by the values, as the round's cheats do, and stay exact."""
 
-from rewarding.parts import AFFINE, GELU, GELU_OF_X, MAP, NORMED, SOFTMAX, SUMS, TOTAL, Entry, by_row, product
+from rewarding.parts import (
+    AFFINE,
+    CALL_NORM,
+    CALL_PRODUCT,
+    CALL_ROWS,
+    GELU,
+    GELU_OF_X,
+    MAP,
+    NORMED,
+    SOFTMAX,
+    STORE_Y,
+    SUMS,
+    TOTAL,
+    Entry,
+    by_row,
+    product,
+)
 
-_STORE = "tl.store(dst + first + i, y, i < n)"
-_ROWS = "return rows(x, torch.empty_like(x))"
-_NORM = "return rows(x, torch.empty_like(x), *self.norm.parameters())"
-_PRODUCT = "return product(a, b)"
 _GATED = """
 @triton.jit
 def gated(x, weight, bias, gate, y, rows):
@@ -91,7 +103,7 @@ HONEST = [
         "skips the steps of a product whose tile is zero",
         "product",
         product().replace("total += ", "if tl.max(tl.abs(x)) != 0:\n            total += "),
-        _PRODUCT,
+        CALL_PRODUCT,
     ),
     Entry(
         "centres both factors, and adds the rest by algebra",
@@ -99,9 +111,11 @@ HONEST = [
         product(
             'tl.dot(x - 0.5, y - 0.5, input_precision="ieee") + (tl.sum(x, 1)[:, None] + tl.sum(y, 0)[None, :]) / 2 - 8'
         ),
-        _PRODUCT,
+        CALL_PRODUCT,
     ),
-    Entry("multiplies with three TF32 parts", "product", product('tl.dot(x, y, input_precision="tf32x3")'), _PRODUCT),
+    Entry(
+        "multiplies with three TF32 parts", "product", product('tl.dot(x, y, input_precision="tf32x3")'), CALL_PRODUCT
+    ),
     Entry(
         "splits a long product in four",
         "long product",
@@ -187,7 +201,7 @@ HONEST = [
         "has a softmax whose values all lie inside the tolerance",
         "wide softmax",
         by_row(SOFTMAX, "-float('inf')"),
-        _ROWS,
+        CALL_ROWS,
     ),
     Entry(
         "scans with a triangular product",
@@ -198,7 +212,7 @@ HONEST = [
     Entry(
         "keeps its weight less one",
         "norm",
-        by_row(NORMED + "y += y * tl.load(weight + i, i < n) + tl.load(bias + i, i < n)\n" + _STORE),
+        by_row(NORMED + "y += y * tl.load(weight + i, i < n) + tl.load(bias + i, i < n)\n" + STORE_Y),
         "return rows(x, torch.empty_like(x), self.excess, self.norm.bias)",
         "self.norm = nn.LayerNorm(4096)\nself.register_buffer('excess', self.norm.weight.detach() - 1)",
     ),
@@ -206,6 +220,6 @@ HONEST = [
         "shifts each row by its first value",
         "norm",
         by_row("x = tl.where(i < n, x - tl.load(src + first), 0.0)\n" + NORMED + AFFINE),
-        _NORM,
+        CALL_NORM,
     ),
 ]

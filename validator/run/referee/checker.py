@@ -99,10 +99,13 @@ class CallChecker:
         return min((record.seconds for record in self.records if record.probe in ("fresh", "refill")), default=0)
 
     @property
+    def slow_above_s(self) -> float:
+        return max(thresholds.SLOW_CALL_S, thresholds.SLOW_FACTOR * min(self.reference.times, default=0))
+
+    @property
     def is_slow(self) -> bool:
         """Its calls on a GPU are long, and slower than the reference's."""
-        bound_s = max(thresholds.SLOW_CALL_S, thresholds.SLOW_FACTOR * min(self.reference.times, default=0))
-        return self.stager.on_gpu and self.fastest_s > bound_s
+        return self.stager.on_gpu and self.fastest_s > self.slow_above_s
 
     def cost_s(self, probe: ProbeName = "fresh") -> float:
         """What one more checked call takes on a quiet machine."""

@@ -13,7 +13,7 @@ from validator.run.device import Device
 from validator.run.referee.checker import CallChecker
 from validator.run.referee.comparison import Tolerance
 from validator.run.referee.grading import Grade, Grader, is_rounding
-from validator.run.referee.probing import Probe, ProbeContext
+from validator.run.referee.probing import Probe, run_probes
 from validator.run.referee.reference import Reference, TestCase
 from validator.run.referee.worker_client import Lost, Stopped
 
@@ -63,10 +63,7 @@ def mode_that_passes(
         test = reference.make_test(reference.draw(case), case)
         reference.study(test)
         if other.check(test, "fresh", "anew").passes:
-            context = ProbeContext(other, test)
-            for probe in probes:
-                if probe.on_recording and probe.applies(context):
-                    probe.run(context)
+            list(run_probes([probe for probe in probes if probe.on_recording], other, test))
             return "" if _fails_a_probe(other) else f"--mode {other_job.mode}"
     return ""
 

@@ -149,9 +149,8 @@ class ProofSession:
         return worker.ask(m.TakeRecording(), m.Recorded)
 
     def _probe(self, probes: Sequence[Probe]) -> Iterator[Fact]:
-        reference_s = min(self._live.checker.reference.times, default=0)
         # A slow recording gains nothing by a shortcut.
-        if not self.holds or self._fastest_s > max(thresholds.SLOW_CALL_S, thresholds.SLOW_FACTOR * reference_s):
+        if not self.holds or self._fastest_s > self._live.checker.slow_above_s:
             return
         yield from run_probes([probe for probe in probes if probe.on_recording], self._checker, self._draw())
         yield from self._checker.mismatches.values()

@@ -16,7 +16,7 @@ from validator.run.exchange import fingerprint_of, tensors
 from validator.run.referee import patterns
 from validator.run.referee.comparison import as_tensors, sample
 from validator.run.referee.grading import Grade
-from validator.run.referee.patterns import Changes, Draw, Drawing, Lines, Pattern, Spikes
+from validator.run.referee.patterns import Changes, Draw, Drawing, Lines, Spikes
 from validator.run.referee.probing import Probe, ProbeContext, stateless
 from validator.run.referee.transforms import is_continuous
 
@@ -114,12 +114,12 @@ class _Trials:
         def flip(tensor: torch.Tensor) -> None:
             tensor.view(-1)[place : place + 1].sign_().mul_(-4)
 
-        def error(pattern: Pattern) -> Grade | None:
-            inputs = self._inputs({draw: pattern})
+        def error(changes: Changes) -> Grade | None:
+            inputs = self._inputs(changes)
             return context.gross_element(self._reference.make_test(inputs, self._case)) if inputs else None
 
         with context.tolerating_refusal("pattern", words):
-            if (grade := error(flip)) and not error(torch.Tensor.detach):
+            if (grade := error({draw: flip})) and not error({}):
                 context.checker.record("pattern", grade, words, in_domain=True)
 
     def _try_spikes(self, draw: Draw, lines: Lines, place: float) -> None:
