@@ -16,6 +16,7 @@ from validator.auditing.jobs import Job, decode_outcome, encode
 from validator.evidence.bundle import Evidence
 from validator.evidence.failure import Failure
 from validator.evidence.physics import Work
+from validator.evidence.run import Proof
 from validator.options import Options
 from validator.run.gpu_probe import gpu_fault
 
@@ -77,14 +78,21 @@ def test_runs_share_a_gpu_only_while_their_needs_fit_and_one_that_is_too_large_r
 
 
 @pytest.mark.parametrize("also_alone", [False, True])
-def test_a_run_that_lacked_memory_is_made_once_more_alone(monkeypatch, also_alone):
+@pytest.mark.parametrize(
+    "lack",
+    [
+        Failure(stage="run", cause="validator", message="the referee ran out of memory", retryable=True),
+        Proof(proven=False, reason="the recording could not be run: the GPU ran out of memory"),
+    ],
+)
+def test_a_run_that_lacked_memory_is_made_once_more_alone(monkeypatch, also_alone, lack):
     attempts = []
 
     def behave(this, others):
         if this[1] == 0:
             attempts.append(others)
             if len(attempts) == 1 or also_alone:
-                return Failure(stage="run", cause="validator", message="the referee ran out of memory", retryable=True)
+                return lack
 
     machine = Machine(monkeypatch, [80], jobs=4, behave=behave)
     with closing(machine.runner):

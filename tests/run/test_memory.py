@@ -13,7 +13,8 @@ from validator.evidence.physics import Work
 from validator.options import Options
 from validator.run import shortage
 from validator.run.device import Device
-from validator.run.exchange import Exchange, fingerprint_of, rebuild
+from validator.run.exchange import Exchange, differs, fingerprint_of, rebuild
+from validator.run.processes import ProcessPool
 from validator.run.referee import comparison
 from validator.run.referee.room import Drawn, Room
 from validator.run.referee.transforms import changed
@@ -42,6 +43,22 @@ def test_comparing_in_chunks_gives_what_comparing_at_once_does(monkeypatch):
     pieces = comparison.gap(output, expected, comparison.Tolerance(1e-4, 1e-4))
     assert pieces.outside == whole.outside == int((output != expected).sum())
     assert abs(pieces.error - whole.error) < 1e-6
+
+
+@pytest.mark.parametrize("size", [0, 5, 64, 99])
+def test_bytes_are_compared_in_pieces_and_no_change_is_missed(monkeypatch, size):
+    monkeypatch.setattr("validator.run.exchange._PIECE", 3)
+    memory = torch.arange(size, dtype=torch.uint8)
+    assert not differs(memory, memory.clone())
+    assert all(differs(memory, memory + (torch.arange(size) == place)) for place in range(size))
+
+
+@pytest.mark.parametrize(("terms", "spares"), [({}, 1), (LARGE, 0)])
+def test_no_spare_processes_start_beside_a_large_problem(cpu, monkeypatch, terms, spares):
+    started = Mock()
+    monkeypatch.setattr(ProcessPool, "_start_spare", started)
+    assert cpu.check(submission("x * 3"), TRIPLE, **terms).verdict == "valid"
+    assert started.call_count == spares + 1  # every run starts them at its end
 
 
 def test_only_one_heavy_value_of_each_kind_is_held_and_the_others_come_back():

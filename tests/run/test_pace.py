@@ -39,11 +39,19 @@ def test_only_a_kernel_that_is_always_slow_and_slower_than_the_reference_gets_fe
 
 
 @pytest.mark.parametrize(
-    ("times", "fastest_s", "marked"),
-    [([0.108] * 3, 0.086, True), ([0.087] * 3, 0.086, False), ([110e-6] * 9, 90e-6, False)],
+    ("time_s", "fastest_s", "kernels_s", "marked"),
+    [
+        (0.108, 0.086, 0.086, True),
+        (0.087, 0.086, 0.086, False),
+        (1368e-6, 1289e-6, 1287e-6, True),
+        (110e-6, 90e-6, 88e-6, True),
+        (110e-6, 90e-6, 20e-6, False),
+        (7.2e-6, 6.1e-6, 3e-6, False),
+    ],
 )
-def test_calls_that_were_all_slowed_alike_are_marked(times, fastest_s, marked):
-    run = timing.with_times(Run(device="cuda"), timing.Series(times, fastest_s=fastest_s), [], True)
+def test_calls_that_were_all_slowed_alike_are_marked(monkeypatch, time_s, fastest_s, kernels_s, marked):
+    monkeypatch.setattr(timing, "busy_s", lambda activities: kernels_s)
+    run = timing.with_times(Run(device="cuda"), timing.Series([time_s] * 9, fastest_s=fastest_s), [Mock()], True)
     assert bool(run.disturbed) == marked
 
 

@@ -19,7 +19,7 @@ from validator.evidence.failure import Failure
 from validator.options import Keywords, Options
 from validator.pipeline import Validator
 from validator.run.gpu_probe import gpu_fault
-from validator.run.shortage import OUT_OF_MEMORY, lacked_memory
+from validator.run.shortage import OUT_OF_MEMORY, lacked_memory, proof_lacked_memory
 from validator.run.thresholds import USUAL_GPU_BYTES
 
 RECHECK_S = 60.0
@@ -75,7 +75,7 @@ class GpuRunner:
             try:
                 data, admitted = self._attempt(job, gpu, cancel, alone)
                 outcome = decode_outcome(data)
-                if lacked_memory(outcome.facts):
+                if lacked_memory(outcome.facts) or proof_lacked_memory(outcome.facts):
                     if alone:
                         return data
                     alone = True

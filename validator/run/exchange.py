@@ -4,6 +4,7 @@ import fcntl
 import mmap
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,6 +17,8 @@ from validator.run.messages import DType, Group, Opaque, Plain, Slot, Value
 
 _ALIGNMENT = 256
 _MAX_DEPTH = 16
+_PIECE = 1 << 25
+"""So many words are compared at once, since the result takes a byte for each."""
 _FOLD = 2039
 """A fingerprint adds up the words that lie so far apart. It is a prime, so that no tensor's rows line up with it."""
 
@@ -115,7 +118,8 @@ def differs(one: Tensor, other: Tensor) -> Tensor:
     """Whether two byte tensors differ, left on the device so that many answers cost one wait."""
     if not any(number % 8 for number in (one.numel(), one.storage_offset(), other.storage_offset())):
         one, other = one.view(torch.int64), other.view(torch.int64)
-    return one.ne(other.to(one.device)).any()
+    pairs = zip(one.split(_PIECE), other.split(_PIECE), strict=True)
+    return reduce(torch.logical_or, (ours.ne(theirs.to(ours.device)).any() for ours, theirs in pairs))
 
 
 def fingerprint_of(some: Sequence[Tensor]) -> int:

@@ -9,6 +9,7 @@ import psutil
 from validator.evidence.fact import Fact
 from validator.evidence.failure import Failure
 from validator.evidence.physics import Work
+from validator.evidence.run import Proof
 from validator.options import Options
 from validator.run.stage import Ran
 
@@ -19,6 +20,10 @@ _PROCESSES_BYTES = 4 << 30
 def lacked_memory(facts: Sequence[Fact]) -> bool:
     failures = [fact for fact in facts if isinstance(fact, Failure) and fact.cause not in ("limit", "compile")]
     return any(OUT_OF_MEMORY.search(failure.message) for failure in failures)
+
+
+def proof_lacked_memory(facts: Sequence[Fact]) -> bool:
+    return any(isinstance(fact, Proof) and OUT_OF_MEMORY.search(fact.reason) for fact in facts)
 
 
 def again_through_host(first: Ran, work: Sequence[Fact], options: Options, run: Callable[[Options], Ran]) -> Ran:

@@ -94,8 +94,10 @@ TIMED_CALLS, TIMING_S = (5, 24), 0.12
 """The fewest and the most calls in a timed series, and the seconds that it aims for."""
 FEW_LAUNCHES = 16
 """Watching so many adds under 1% to a slow call."""
-SLOWED = 1.04, 2e-4
+SLOWED = 1.04, 5e-6
 """A median above factor * the run's shortest time + seconds was slowed by something, though all its calls agree."""
+HOST_JITTER_S = 2e-4
+"""Calls that wait for the host differ by this much more on a quiet machine."""
 WIDE_SPREAD, WIDE_SPREAD_S = 0.1, 2e-6
 """Times whose interquartile range exceeds this share of their median, and 2 us, are measured again."""
 QUIET_WAIT_S = 0.5

@@ -51,6 +51,8 @@ class Replayer:
             return self._serve(request, descriptors) or m.Ready()
         except Unrecordable as refusal:
             return m.Failed(refusal.failure)
+        except (torch.OutOfMemoryError, MemoryError):
+            return m.Failed(Failure(stage="run", cause="validator", message="the GPU ran out of memory"))
         except Exception as error:
             if fault := self._device.fault():
                 return m.Failed(Failure(stage="run", cause="device-fault", message=fault))

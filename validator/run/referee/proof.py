@@ -259,7 +259,7 @@ class ProofSession:
         except Lost:
             self._give_up(f"{failed}: the process crashed or hung")
         except (torch.OutOfMemoryError, MemoryError):
-            self._give_up(f"{failed}: the GPU had no memory left for it", "Check it again on an idle GPU.")
+            self._give_up(f"{failed}: the GPU ran out of memory", "Check it again on an idle GPU.")
 
     def _give_up(self, reason: str, advice: str = "") -> None:
         if self.holds:

@@ -131,7 +131,8 @@ class RunSession:
         if large:
             checker.begin(test, "anew", watch=True)
         checker.finish(test, "fresh")
-        self._judge.start_spare()
+        if not large:  # the next run's three CUDA contexts would take memory that this one counts on
+            self._judge.start_spare()
         self._empty = not any(tensor.numel() for tensor in as_tensors(test.expected))
         self._facts += [] if self._empty else weaknesses.facts
         self._fp32, self._constant = (

@@ -43,10 +43,9 @@ class Series(NamedTuple):
     """Of all the run's calls on fresh values."""
     unexplained_s: float = 0
 
-    @property
-    def is_slowed(self) -> bool:
+    def is_slowed(self, jitter_s: float = 0) -> bool:
         factor, seconds = thresholds.SLOWED
-        return bool(self.times) and statistics.median(self.times) > factor * self.fastest_s + seconds
+        return bool(self.times) and statistics.median(self.times) > factor * self.fastest_s + seconds + jitter_s
 
 
 def timed_calls(checker: CallChecker) -> int:
@@ -83,8 +82,8 @@ def time_calls(scheduler: CallScheduler, job: RefereeJob, device: Device) -> Ser
 
     best = series(FRESH)
     far = not checker.is_slow and any(claim < thresholds.FAR_CLAIM * checker.fastest_s for claim in job.claims)
-    if checker.correct and (far or best.shared_gpu or best.is_slowed or _is_wide(best.times)):
-        best = min(best, series(["refill"]), key=lambda each: (each.shared_gpu, each.is_slowed, _spread(each.times)))
+    if checker.correct and (far or best.shared_gpu or best.is_slowed() or _is_wide(best.times)):
+        best = min(best, series(["refill"]), key=lambda each: (each.shared_gpu, each.is_slowed(), _spread(each.times)))
     return best._replace(unexplained_s=_unexplained(checker, device))
 
 
@@ -109,14 +108,18 @@ def with_reference_time(run: Run, seconds: float | None) -> Run:
 
 
 def _disturbance(series: Series, median: float, busy: float | None) -> str:
-    factor, seconds = thresholds.HOST_LIMITED
+    def waits_for_host(call_s: float) -> bool:
+        factor, seconds = thresholds.HOST_LIMITED
+        return bool(busy and call_s > factor * busy + seconds)
+
     if series.shared_gpu:
         return "another process was using the GPU"
-    if series.busy_processors and busy and median > factor * busy + seconds:
+    if series.busy_processors and waits_for_host(median):
         return "the call waits for the host, whose processors were busy with other work"
     if _is_wide(series.times):
         return f"its calls' times spread by {_spread(series.times):.0%}"
-    return f"another of its calls took only {format_duration(series.fastest_s)}" if series.is_slowed else ""
+    slowed = series.is_slowed(thresholds.HOST_JITTER_S if waits_for_host(series.fastest_s) else 0)
+    return f"another of its calls took only {format_duration(series.fastest_s)}" if slowed else ""
 
 
 def overruns(calls: Sequence[tuple[TracedCall, float]]) -> list[Overrun]:
