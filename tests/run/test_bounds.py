@@ -48,3 +48,15 @@ def through_table(table, dst):
     return y, z"""
     report = cpu.check(submission("x * 3", body, more=more), problem("return x * 3, x[0, :8] * 3"))
     assert report.verdict == "valid", str(report)
+
+
+def test_a_submission_that_compiles_a_function_does_not_compile_the_guards_with_it(cpu):
+    more = """
+def backend(graph, examples):
+    print("compiled", len(graph.graph.nodes))
+    return graph
+doubled = torch.compile(lambda x: x + x, backend=backend, dynamic=False)
+"""
+    code = submission("x * 3", "return own(doubled(x))", more=more)
+    report = cpu.check(code, problem("return (x + x) * 3"))
+    assert report.correct and set(report.printed.splitlines()) == {"compiled 3"}

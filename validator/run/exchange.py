@@ -119,7 +119,8 @@ def differs(one: Tensor, other: Tensor) -> Tensor:
     if not any(number % 8 for number in (one.numel(), one.storage_offset(), other.storage_offset())):
         one, other = one.view(torch.int64), other.view(torch.int64)
     pairs = zip(one.split(_PIECE), other.split(_PIECE), strict=True)
-    return reduce(torch.logical_or, (ours.ne(theirs.to(ours.device)).any() for ours, theirs in pairs))
+    flags: list[Tensor] = [ours.ne(theirs.to(ours.device)).any() for ours, theirs in pairs]
+    return reduce(torch.logical_or, flags)
 
 
 def fingerprint_of(some: Sequence[Tensor]) -> int:

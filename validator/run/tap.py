@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
+from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy, set_code_exec_strategy
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from validator.known.operations import LAYOUT, MOVES
@@ -15,9 +16,15 @@ class OperatorMode(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
 
+    def __init_subclass__(cls) -> None:
+        """Inside a function of `torch.compile`, torch would compile the mode's own code too."""
+        set_code_exec_strategy(
+            cls.__torch_dispatch__.__code__, _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP)
+        )
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        return False  # or the first operator would import torch's compiler
+        return False  # torch's way to skip it imports the compiler at the first operator
 
 
 class Tap(OperatorMode):
