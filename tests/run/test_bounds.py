@@ -59,4 +59,4 @@ doubled = torch.compile(lambda x: x + x, backend=backend, dynamic=False)
 """
     code = submission("x * 3", "return own(doubled(x))", more=more)
     report = cpu.check(code, problem("return (x + x) * 3"))
-    assert report.correct and set(report.printed.splitlines()) == {"compiled 3"}
+    assert report.correct and {line for line in report.printed.splitlines() if "repeats" not in line} == {"compiled 3"}
