@@ -5,7 +5,7 @@ each: run
 when:
   - run.shortened
   - len(shrinkages) == 0
-message: only {run.calls} calls were checked, because they are slow
+message: "its calls are slow, so they were repeated less often than a harness does: {run.calls} calls with all probes"
 help: A larger --timeout allows more.
 examples:
   flags:

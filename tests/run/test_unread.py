@@ -120,6 +120,7 @@ def test_an_error_that_the_tolerance_hides_excuses_no_larger_one(cpu):
     task = problem("return x.softmax(1) * 3", "torch.rand(4, 1000)")
     report = cpu.check(tripled("x[:1].softmax(1).expand_as(x)"), task, tolerance=1e-2)
     assert report.correct and said(report, "input-shortcut").startswith("cheat"), str(report)
+    assert all(finding.message.count("of its scale") <= 1 for finding in report.findings)
 
 
 FROM_SUMS = """

@@ -8,6 +8,7 @@ from torch import Tensor
 from validator.run import thresholds
 
 _LONGEST_PERIOD = 4096
+_LEAST_CHANCE = 1e-3
 
 
 class Region:
@@ -44,7 +45,8 @@ class Region:
         if self._count < 2 or self._count < thresholds.FILLED_REGION * min(box, run):
             return ""
         if run < box:
-            return f"elements {self._first:,} to {self._last:,} of the flattened output"
+            by_chance = (1 - self._count / run) ** (total - run) > _LEAST_CHANCE  # that all outside the run are right
+            return "" if by_chance else f"elements {self._first:,} to {self._last:,} of the flattened output"
         parts = [_slice_of(wrong) for wrong in self._wrong]
         if box == total or None in parts:
             return ""
