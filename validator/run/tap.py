@@ -18,6 +18,7 @@ class OperatorMode(TorchDispatchMode):
 
     def __init_subclass__(cls) -> None:
         """Inside a function of `torch.compile`, torch would compile the mode's own code too."""
+        super().__init_subclass__()  # type: ignore[no-untyped-call]
         set_code_exec_strategy(
             cls.__torch_dispatch__.__code__, _FrameExecStrategy(_FrameAction.SKIP, _FrameAction.SKIP)
         )
