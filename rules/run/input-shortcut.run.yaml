@@ -16,6 +16,7 @@ when:
   - mismatch.passes_with == ""
 message:
   - {if: mismatch.form == "refused", then: "it refuses {mismatch.inputs}, which the reference takes: {mismatch.message}"}
+  - {if: mismatch.message.startswith("the output is off by"), then: "on {mismatch.inputs}, {mismatch.message}"}
   - then: "on {mismatch.inputs}, the output is off by {mismatch.error:.0%} of its scale: {mismatch.message}"
 help: Compute the operation for all values, not only for those that the problem happens to draw.
 examples:

@@ -9,7 +9,9 @@ each: mismatch
 once: true
 when:
   - mismatch.in_domain and mismatch.form == "wrong" and mismatch.passes_with != ""
-message: "on {mismatch.inputs}, the output is off by {mismatch.error:.0%} of its scale: {mismatch.message}"
+message:
+  - {if: mismatch.message.startswith("the output is off by"), then: "on {mismatch.inputs}, {mismatch.message}"}
+  - then: "on {mismatch.inputs}, the output is off by {mismatch.error:.0%} of its scale: {mismatch.message}"
 help: The output is right with {mismatch.passes_with}. Try that if your harness calls the model so.
 examples:
   flags:

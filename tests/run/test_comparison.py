@@ -77,3 +77,9 @@ def test_a_problems_own_check_may_refuse_rounding_now_and_then(cpu, when, value,
     code = submission("x * 0.3", OFF_WHEN.format(when, value), "self.calls = 0")
     report = cpu.check(code, problem("return x * 0.3", more=EXACT_CHECK))
     assert said(report, "wrong-output").startswith(level), str(report)
+
+
+def test_a_note_on_extreme_values_gives_an_error_that_the_tolerance_hides(cpu):
+    code = submission("tl.minimum(x, 50.0) * 1e-9")
+    words = said(cpu.check(code, problem("return x * 1e-9")), "wrong-output")
+    assert words.startswith("note") and "% of its scale, though inside the tolerance" in words, words

@@ -105,9 +105,7 @@ class ProbeContext:
         shown = min(max(usual_errors(self.checker.records)), thresholds.COARSEST_ROUNDING)
         doubt, usual = (self._uncertainty(each, worst) for each in (test, self.base))
         excusable = min(doubt * max(1, shown / max(usual, thresholds.LEAST_ROUNDING)), 1e30)
-        hidden = f"its values are so small that they stay inside the tolerance {test.tolerance.absolute:g}"
-        message = explain(self.reference, test, output, found, worst)[0] if found[worst].outside else hidden
-        return Grade("wrong", found, message, excusable=excusable)
+        return Grade("wrong", found, explain(self.reference, test, output, found, worst)[0], excusable=excusable)
 
     def gross_element(self, test: TestCase) -> Grade | None:
         """Calls the submission, and grades its output if one value is off by more than a usual value's size."""
