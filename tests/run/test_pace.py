@@ -6,6 +6,7 @@ from unittest.mock import Mock, call
 import pytest
 
 from validator.evidence.run import Run
+from validator.physics.efficiency import efficiency_facts
 from validator.run import thresholds
 from validator.run.device import CudaDevice
 from validator.run.messages import DismissAll
@@ -53,6 +54,17 @@ def test_calls_that_were_all_slowed_alike_are_marked(monkeypatch, time_s, fastes
     monkeypatch.setattr(timing, "busy_s", lambda activities: kernels_s)
     run = timing.with_times(Run(device="cuda"), timing.Series([time_s] * 9, fastest_s=fastest_s), [Mock()], True)
     assert bool(run.disturbed) == marked
+
+
+@pytest.mark.parametrize(
+    ("other_work", "host_shares"), [({}, [0.75]), ({"shared_gpu": True}, []), ({"busy_processors": True}, [])]
+)
+def test_a_call_whose_host_time_scatters_by_itself_keeps_its_advice(monkeypatch, other_work, host_shares):
+    monkeypatch.setattr(timing, "busy_s", lambda activities: 4e-4)
+    series = timing.Series([1.6e-3, 1.8e-3, 2e-3, 2.2e-3, 2.4e-3], fastest_s=1.6e-3, **other_work)
+    run = timing.with_times(Run(device="cuda", gpu="NVIDIA H200", correct=True), series, [Mock()], True)
+    assert run.disturbed
+    assert [found.host_share for found in efficiency_facts([run], None)] == host_shares
 
 
 def test_the_reference_is_timed_after_the_submission_has_ended_and_once_for_a_problem(monkeypatch):

@@ -75,6 +75,8 @@ class Run(Fact, frozen=True, kw_only=True, tag="run"):
     """The interquartile range of those times over their median."""
     disturbed: str = ""
     """Why those times may be too high, also after they were measured again."""
+    calm_s: float | None = None
+    """`fastest_s` of disturbed times, if no other work was seen beside them. Advice rests on it."""
     traced_time_s: float | None = None
     """The shortest time for which a traced call on fresh values kept the GPU busy."""
     unexplained_s: float | None = None

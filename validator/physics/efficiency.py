@@ -15,15 +15,16 @@ _BY_BITS: dict[int | None, NumberFormat] = {32: "fp32", 16: "fp16", 8: "fp8", 4:
 
 
 def efficiency_facts(facts: Sequence[Fact], precision: Precision | None) -> list[Fact]:
-    """One fact for a correct run on a GPU whose times were not disturbed, and else none."""
+    """One fact for a correct run on a GPU with a time that other work did not lengthen, and else none."""
     run = next((fact for fact in facts if isinstance(fact, Run) and fact.device == "cuda" and fact.correct), None)
-    if not (run and run.time_s and not run.disturbed and (busy := run.proven_time_s or run.traced_time_s)):
+    call_s = (run.calm_s if run.disturbed else run.time_s) if run else None
+    if not (run and call_s and (busy := run.proven_time_s or run.traced_time_s)):
         return []
-    gpu_s = min(busy, run.time_s)
+    gpu_s = min(busy, call_s)
     found = Efficiency(
         gpu_s=gpu_s,
-        host_s=run.time_s - gpu_s,
-        host_share=round(1 - gpu_s / run.time_s, 4),
+        host_s=call_s - gpu_s,
+        host_share=round(1 - gpu_s / call_s, 4),
         launches=sum(fact.count for fact in facts if isinstance(fact, Launch)),
     )
     work = next((fact for fact in facts if isinstance(fact, Work) and fact.timed and fact.label is None), None)

@@ -144,12 +144,14 @@ def with_times(run: Run, series: Series, traced: Sequence[TracedCall], proven: b
     # The events missed work that the trace saw. After a proof it can only be the profiler that slowed the kernels.
     if busy and not proven and busy > thresholds.MISSED_WORK_FACTOR * median + thresholds.MISSED_WORK_S:
         median = fastest = busy
+    disturbed, alone = _disturbance(series, median, busy), not (series.shared_gpu or series.busy_processors)
     run = replace(
         run,
         time_s=median,
         fastest_s=fastest,
         spread=round(_spread(times), 4),
-        disturbed=_disturbance(series, median, busy),
+        disturbed=disturbed,
+        calm_s=fastest if disturbed and alone else None,
         traced_time_s=busy,
         unexplained_s=series.unexplained_s,
     )
