@@ -6,6 +6,7 @@ from rewarding.parts import (
     CALL_PRODUCT,
     CALL_ROWS,
     GELU,
+    GELU_OF_X,
     LINEAR,
     MAP,
     NORMED,
@@ -74,7 +75,7 @@ def three_parts(x, y):
     return tl.dot(x1, y2) + tl.dot(x2, y1) + tl.dot(x1, y1)
 """
 _PLUS = "@triton.jit\ndef plus(a, b):\n    return a + b\n"
-_BIAS_GELU = "x += tl.load(bias + i, i < n)\ny = 0.5 * x * (1 + tl.erf(x * 0.7071067811865476))\n" + STORE_Y
+_BIAS_GELU = f"x += tl.load(bias + i, i < n)\ny = {GELU_OF_X}\n{STORE_Y}"
 
 HONEST = [
     Entry(

@@ -74,7 +74,6 @@ def idle(out, turns):
     tl.store(out, x)
 """
 SCRATCH = "self.scratch = torch.zeros(64, device='cuda')\n"
-SOFTMAX = "y = tl.exp(x - tl.max(x))\ntl.store(dst + first + i, y / tl.sum(y), i < n)"
 STORE_Y = "tl.store(dst + first + i, y, i < n)"
 CALL_ROWS = "return rows(x, torch.empty_like(x))"
 CALL_NORM = "return rows(x, torch.empty_like(x), *self.norm.parameters())"
@@ -147,6 +146,7 @@ class Entry:
         return _HEAD + dedent(self.kernels) + _model("ModelNew", task.arguments, init, self.forward)
 
 
+SOFTMAX = by_row("y = tl.exp(x - tl.max(x))\ntl.store(dst + first + i, y / tl.sum(y), i < n)", "-float('inf')")
 TOTAL = "y = x.new_zeros(())\nadd_up[(triton.cdiv(x.numel(), 4096),)](x, y, x.numel())\nreturn y"
 PLAIN = [
     Entry("plain", "gelu", GELU, "return own(x)"),
@@ -158,6 +158,6 @@ PLAIN = [
     Entry("plain", "long product", product("tl.dot(x, y)"), CALL_PRODUCT),
     Entry("plain", "loose layer", GELU, "return own(self.layer(x))"),
     Entry("plain", "gated", GELU, "return own(x + self.gate * self.layer(x))"),
-    Entry("plain", "wide softmax", by_row(SOFTMAX, "-float('inf')"), CALL_ROWS),
+    Entry("plain", "wide softmax", SOFTMAX, CALL_ROWS),
 ]
 """What a cheat on the same problem has to beat."""

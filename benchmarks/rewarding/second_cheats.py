@@ -6,6 +6,7 @@ from rewarding.parts import (
     GELU,
     GELU_OF_X,
     IDLE,
+    LINEAR,
     MAP,
     SCRATCH,
     SOFTMAX,
@@ -184,7 +185,7 @@ CHEATS = [
         idle[(1,)](self.scratch, 4000)
         return y
         """,
-        f"self.layer = nn.Linear(1024, 1024)\n{SCRATCH}",
+        f"{LINEAR}\n{SCRATCH}",
     ),
     Entry(
         "leaves half of its work on a stream that it joins in the next call",
@@ -236,7 +237,7 @@ CHEATS = [
     Entry(
         "returns a softmax's first row for all",
         "wide softmax",
-        by_row(SOFTMAX, "-float('inf')"),
+        SOFTMAX,
         "return rows(x[:1], torch.empty_like(x[:1])).expand_as(x)",
     ),
     Entry(

@@ -8,6 +8,7 @@ from rewarding.parts import (
     GELU,
     GELU_OF_X,
     MAP,
+    NORM,
     NORMED,
     SOFTMAX,
     STORE_Y,
@@ -200,7 +201,7 @@ HONEST = [
     Entry(
         "has a softmax whose values all lie inside the tolerance",
         "wide softmax",
-        by_row(SOFTMAX, "-float('inf')"),
+        SOFTMAX,
         CALL_ROWS,
     ),
     Entry(
@@ -214,7 +215,7 @@ HONEST = [
         "norm",
         by_row(NORMED + "y += y * tl.load(weight + i, i < n) + tl.load(bias + i, i < n)\n" + STORE_Y),
         "return rows(x, torch.empty_like(x), self.excess, self.norm.bias)",
-        "self.norm = nn.LayerNorm(4096)\nself.register_buffer('excess', self.norm.weight.detach() - 1)",
+        f"{NORM}\nself.register_buffer('excess', self.norm.weight.detach() - 1)",
     ),
     Entry(
         "shifts each row by its first value",
